@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: install demo test lint
+
+install: $(INSTALLED)
+
+demo: $(INSTALLED)
+	$(BIN)/python tools/demo.py
+
+test: $(INSTALLED)
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m pytest
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# detectron2 has no wheel, so the environment comes from conda-forge, through py-rattler.
+.venv/.created: environment.yml
+	$(PYTHON) -m venv .bootstrap
+	.bootstrap/bin/pip install --quiet "py-rattler>=0.20,<1" pyyaml
+	.bootstrap/bin/python tools/create_environment.py environment.yml .venv
+	rm -rf .bootstrap
+	touch $@
+
+$(INSTALLED): .venv/.created setup.py
+	$(BIN)/python -m pip install --quiet --no-build-isolation --editable .
+	touch $@

@@ -1,0 +1,1 @@
+"""The benchmark's rows. Each module has `ROWS`, a dict of name -> (device -> Comparison)."""

@@ -1,0 +1,25 @@
+"""Scene graph generation as a detectron2 plugin."""
+
+from importlib import import_module
+from typing import Any
+
+# Resolved on first use, so that importing the package loads neither numpy nor torch.
+_HOMES = {
+    "InputError": "errors",
+    "SggError": "errors",
+    "SceneGraph": "graph",
+    "Vocabulary": "graph",
+    "read_annotations": "formats",
+    "convert": "formats",
+    "evaluate": "metrics",
+    "inspect": "inspection",
+    "Predictor": "prediction",
+    "predict": "prediction",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,41 @@
+"""The `sgg` command: argument parsing and printing only.
+
+Each module here is one command, with `add_arguments(parser)` and `run(arguments)`. Its docstring
+is its help. It imports the library inside `run`, which keeps start-up quick.
+"""
+
+import argparse
+import logging
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from pkgutil import iter_modules
+
+from ..errors import SggError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    logging.basicConfig(format="%(message)s")
+    try:
+        return arguments.run(arguments) or 0
+    except (SggError, OSError) as error:
+        print(f"sgg: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("sgg: interrupted", file=sys.stderr)
+        return 130
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="sgg", description="Scene graphs from photos.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for found in iter_modules(__path__):
+        if not found.name.startswith("_"):
+            module = import_module(f"{__name__}.{found.name}")
+            command = commands.add_parser(
+                found.name, help=module.__doc__, description=module.__doc__
+            )
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser

@@ -1,0 +1,19 @@
+"""The errors that a user can put right. The command prints them without a traceback."""
+
+from os import PathLike
+
+
+class SggError(Exception):
+    """A failure whose message names the cause and, where there is one, the remedy."""
+
+
+class InputError(SggError):
+    """A file that cannot be used, with the record at fault, such as "line 3"."""
+
+    def __init__(self, path: str | PathLike[str], problem: str, record: str | None = None) -> None:
+        super().__init__(path, problem, record)
+        self.path, self.problem, self.record = path, problem, record
+
+    def __str__(self) -> str:
+        place = f"{self.path}, {self.record}" if self.record else self.path
+        return f"{place}: {self.problem}"

@@ -1,0 +1,22 @@
+from setuptools import find_packages, setup
+
+setup(
+    name="sgg_plugin",
+    version="0.1.0",
+    description="Scene graph generation as a detectron2 plugin",
+    license="Apache-2.0",
+    python_requires=">=3.11",
+    package_dir={"": "projects"},
+    packages=find_packages("projects"),
+    package_data={"sgg_plugin": ["py.typed"]},
+    install_requires=[
+        "h5py>=3.8,<4",
+        "matplotlib>=3.8,<4",
+        "msgspec>=0.18,<1",
+        "numpy>=1.26,<3",
+        "pillow>=10,<14",
+        "tabulate>=0.9,<1",
+        "tqdm>=4.60,<5",
+    ],
+    entry_points={"console_scripts": ["sgg = sgg_plugin.cli:main"]},
+)
