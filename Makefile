@@ -27,5 +27,5 @@ lint: $(INSTALLED)
 	touch $@
 
 $(INSTALLED): .venv/.created setup.py
-	$(BIN)/python -m pip install --quiet --no-build-isolation --editable .
+	$(BIN)/python -m pip install --quiet --no-build-isolation --editable ".[dev]"
 	touch $@

@@ -25,4 +25,3 @@ dependencies:
   - mypy
   - pip
   - psutil
-  - import-linter

@@ -18,5 +18,6 @@ setup(
         "tabulate>=0.9,<1",
         "tqdm>=4.60,<5",
     ],
+    extras_require={"dev": ["import-linter>=2,<3"]},
     entry_points={"console_scripts": ["sgg = sgg_plugin.cli:main"]},
 )
