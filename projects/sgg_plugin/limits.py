@@ -4,3 +4,4 @@ MAX_IMAGE_PIXELS = 150_000_000
 MAX_ANNOTATED_BOXES = 10_000  # in one image of an annotation file
 MAX_SCORED_BOXES = 1_000  # in one image given to a model: a million pairs
 MAX_NAMES = 200_000  # object or predicate names in one vocabulary
+MAX_LINE_CHARACTERS = 200_000_000  # in one scene graph line: two million relations

@@ -1,0 +1,195 @@
+"""Scene graph lines (.jsonl): annotations or predictions, one image a line."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from os import PathLike
+from typing import Annotated
+
+import msgspec
+import numpy as np
+
+from ..errors import InputError, SggError
+from ..files import atomic_path
+from ..graph import SceneGraph
+from ..limits import MAX_ANNOTATED_BOXES, MAX_LINE_CHARACTERS
+
+_Box = tuple[float, float, float, float]
+_Count = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
+
+
+class _Object(msgspec.Struct, gc=False, omit_defaults=True):
+    label: str
+    box: _Box
+    score: float | None = None
+    iscrowd: bool = False
+
+
+class _Relation(msgspec.Struct, gc=False, omit_defaults=True):
+    subject: int
+    predicate: str
+    object: int
+    score: float | None = None
+
+
+class _Region(msgspec.Struct, gc=False):
+    caption: str
+    box: _Box
+
+
+class _Line(msgspec.Struct, gc=False, omit_defaults=True):
+    file_name: str
+    image_id: int | str | None = None
+    frame: _Count | None = None
+    width: _Count | None = None
+    height: _Count | None = None
+    objects: list[_Object] | None = None
+    relations: list[_Relation] | None = None
+    regions: list[_Region] | None = None
+
+
+class _Names(dict[str, str]):
+    """Strips each name once, and lets all its uses share one string."""
+
+    def __missing__(self, written: str) -> str:
+        if not written.strip():
+            raise SggError("a label or predicate is empty")
+        return self.setdefault(written, written.strip())
+
+
+def read_lines(path: str | PathLike[str]) -> Iterator[SceneGraph]:
+    """Yield the file's graphs one by one. A bad line raises an `InputError` with its number."""
+    decoder, names = msgspec.json.Decoder(_Line, strict=False), _Names()
+    # Bytes that are not UTF-8 pass here and fail in the decoder, where the line is known.
+    with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
+        for number, text in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS), ""), 1):
+            if text.isspace():
+                continue
+            try:
+                graph = _to_graph(decoder.decode(text), names)
+            except (SggError, msgspec.DecodeError, UnicodeError, RecursionError) as error:
+                raise InputError(path, _explain(error, text), f"line {number}") from None
+            yield graph
+
+
+def encode_line(graph: SceneGraph) -> bytes:
+    """The graph as one line of UTF-8, with its line end."""
+    for numbers in (graph.boxes, graph.caption_boxes, graph.object_scores, graph.relation_scores):
+        if numbers is not None and not np.isfinite(numbers).all():  # JSON would hold a null
+            raise SggError(f"a box or score of {graph.file_name} is not finite")
+    count = len(graph.labels)
+    objects = map(
+        _Object,
+        graph.labels,
+        graph.boxes.tolist(),
+        _listed(graph.object_scores, [None] * count),
+        _listed(graph.is_crowd, [False] * count),
+    )
+    relations = map(
+        _Relation,
+        graph.pairs[:, 0].tolist(),
+        graph.predicates,
+        graph.pairs[:, 1].tolist(),
+        _listed(graph.relation_scores, [None] * len(graph.predicates)),
+    )
+    line = _Line(
+        graph.file_name,
+        graph.image_id,
+        graph.frame,
+        graph.width,
+        graph.height,
+        list(objects),
+        list(relations),
+        list(map(_Region, graph.captions, graph.caption_boxes.tolist())) or None,
+    )
+    try:
+        return msgspec.json.encode(line, enc_hook=lambda number: number.item()) + b"\n"
+    except UnicodeError:
+        raise SggError(f"a name in {graph.file_name!a} is not valid Unicode") from None
+
+
+def write_lines(graphs: Iterable[SceneGraph], path: str | PathLike[str]) -> None:
+    """Write the graphs as they come. `path` changes only once all of them are written."""
+    with atomic_path(path) as scratch, scratch.open("wb") as file:
+        file.writelines(map(encode_line, graphs))
+
+
+def _to_graph(line: _Line, names: _Names) -> SceneGraph:
+    objects, relations, regions = line.objects or [], line.relations or [], line.regions or []
+    if len(objects) > MAX_ANNOTATED_BOXES:
+        raise SggError(f"{len(objects):,} objects are over the limit of {MAX_ANNOTATED_BOXES:,}")
+    if not line.file_name.strip():
+        raise SggError("the file_name is empty")
+    is_crowd = [each.iscrowd for each in objects]
+    return SceneGraph(
+        line.file_name.strip(),
+        line.width or None,
+        line.height or None,
+        boxes=_boxes([each.box for each in objects], "object"),
+        labels=[names[each.label] for each in objects],
+        pairs=_pairs(relations, len(objects)),
+        predicates=[names[each.predicate] for each in relations],
+        object_scores=_scores([each.score for each in objects], "object", if_absent=1.0),
+        relation_scores=_scores([each.score for each in relations], "relation"),
+        is_crowd=np.array(is_crowd) if any(is_crowd) else None,
+        caption_boxes=_boxes([each.box for each in regions], "region"),
+        captions=[each.caption.strip() for each in regions],
+        image_id=line.image_id,
+        frame=line.frame,
+    )
+
+
+def _boxes(boxes: list[_Box], kind: str) -> np.ndarray:
+    if not boxes:
+        return np.empty((0, 4))
+    numbers = np.fromiter(chain.from_iterable(boxes), float, 4 * len(boxes)).reshape(-1, 4)
+    return _finite(numbers, f"box of {kind}")
+
+
+def _pairs(relations: list[_Relation], object_count: int) -> np.ndarray:
+    ends = [each.subject for each in relations] + [each.object for each in relations]
+    if wrong := set(ends).difference(range(object_count)):
+        position = ends.index(min(wrong))
+        raise SggError(
+            f"relation {position % len(relations)} has the index {ends[position]}, which is out "
+            f"of range: the image has {object_count} objects, counted from 0"
+        )
+    return np.fromiter(ends, np.int64, len(ends)).reshape(2, -1).T.copy()
+
+
+def _scores(
+    scores: list[float | None], kind: str, if_absent: float | None = None
+) -> np.ndarray | None:
+    if not scores or (scores[0] is None and scores.count(None) == len(scores)):
+        return None
+    numbers = np.array(scores, float)  # None becomes NaN
+    if np.isfinite(numbers).all():
+        return numbers
+    if if_absent is None and None in scores:
+        raise SggError(f"{kind} {scores.index(None)} has no score, though others have one")
+    filled = [if_absent if score is None else score for score in scores]
+    return _finite(np.array(filled), f"score of {kind}")
+
+
+def _finite(numbers: np.ndarray, what: str) -> np.ndarray:
+    if not np.isfinite(numbers).all():
+        raise SggError(f"the {what} {np.argwhere(~np.isfinite(numbers))[0, 0]} is not finite")
+    return numbers
+
+
+def _listed(values: np.ndarray | None, if_absent: list) -> list:
+    return if_absent if values is None else values.tolist()
+
+
+def _explain(error: Exception, text: str) -> str:
+    if len(text) >= MAX_LINE_CHARACTERS:
+        return f"the line is longer than the limit of {MAX_LINE_CHARACTERS:,} characters"
+    if isinstance(error, UnicodeError) or "\0" in text:
+        return "the text is not UTF-8; save the file in that encoding"
+    if isinstance(error, RecursionError):
+        return "the JSON is nested too deeply"
+    if isinstance(error, SggError | msgspec.ValidationError):
+        return str(error)
+    if found := re.search(r"[:,\[]\s*(NaN|-?Infinity)\s*[,\]}]", text):  # as json.dumps writes
+        return f"a score or coordinate is {found[1]}, which is not finite"
+    return f"{error}; each line must be one whole JSON object"
