@@ -15,6 +15,9 @@ dependencies:
   - h5py
   - msgspec
   - scikit-image
+  - font-ttf-noto  # labels in any script
+  - font-ttf-noto-cjk
+  - font-ttf-noto-emoji
   - graphviz
   - python-graphviz
   - onnx

@@ -1,5 +1,7 @@
 """The errors that a user can put right. The command prints them without a traceback."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from os import PathLike
 
 
@@ -17,3 +19,16 @@ class InputError(SggError):
     def __str__(self) -> str:
         place = f"{self.path}, {self.record}" if self.record else self.path
         return f"{place}: {self.problem}"
+
+
+@contextmanager
+def needs_detectron2(purpose: str) -> Iterator[None]:
+    """Explain a failure to import torch, detectron2 or what they need, within the block."""
+    try:
+        yield
+    except ImportError as error:
+        raise SggError(
+            f"{purpose} needs torch and detectron2, and an import failed: {error}. Run "
+            "`make install` in the project's folder and use its .venv/bin/sgg, or create the "
+            "environment that environment.yml describes."
+        ) from error

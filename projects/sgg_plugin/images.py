@@ -1,0 +1,89 @@
+"""Any photo as upright 8-bit RGB."""
+
+import os
+import struct
+
+import numpy as np
+from pi_heif import register_heif_opener
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from .errors import InputError, SggError
+from .limits import MAX_IMAGE_PIXELS
+
+register_heif_opener()
+
+Photo = str | os.PathLike[str] | np.ndarray | Image.Image
+
+# Pillow knows more, among them EPS, which it reads by running Ghostscript.
+_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "JPEG2000", "AVIF", "HEIF")
+PHOTO_SUFFIXES = frozenset(
+    [
+        *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif"),
+        *(".ppm", ".pgm", ".pbm", ".pnm", ".jp2", ".avif", ".heic", ".heif"),
+    ]
+)
+_WHITE_LEVELS = (2**8 - 1, 2**10 - 1, 2**12 - 1, 2**14 - 1, 2**16 - 1)
+_TOO_LARGE = f"the image has more than the limit of {MAX_IMAGE_PIXELS:,} pixels"
+
+
+def load_photo(photo: Photo) -> Image.Image:
+    """A file, a PIL image or an (H, W[, channels]) array as an RGB image.
+
+    It is turned as its EXIF tag says, and what is transparent becomes white.
+    """
+    if isinstance(photo, Image.Image):
+        return _upright_rgb(photo)
+    if isinstance(photo, np.ndarray):
+        return _upright_rgb(_from_array(photo))
+    Image.init()
+    try:
+        with Image.open(photo, formats=[name for name in _FORMATS if name in Image.OPEN]) as image:
+            return _upright_rgb(image)
+    except UnidentifiedImageError as error:
+        raise InputError(photo, "not an image, or not in a format that can be read") from error
+    except Image.DecompressionBombError as error:
+        raise InputError(photo, _TOO_LARGE) from error
+    except (SggError, OSError, ValueError, SyntaxError, EOFError, struct.error) as error:
+        raise InputError(photo, getattr(error, "strerror", None) or str(error)) from error
+
+
+def _check_size(width: int, height: int) -> None:
+    if width * height > MAX_IMAGE_PIXELS:
+        raise SggError(_TOO_LARGE)
+    if width * height == 0:
+        raise SggError("the image has no pixels")
+
+
+def _upright_rgb(image: Image.Image) -> Image.Image:
+    _check_size(*image.size)
+    image = ImageOps.exif_transpose(image)
+    if image.mode.startswith(("I", "F")):  # `convert` would clip these to 255
+        image = _from_array(np.asarray(image))
+    if image.has_transparency_data:
+        white = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(white, image.convert("RGBA"))
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _from_array(pixels: np.ndarray) -> Image.Image:
+    if pixels.ndim == 3 and pixels.shape[2] == 1:
+        pixels = pixels[..., 0]
+    has_image_shape = pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] in (2, 3, 4))
+    if not has_image_shape or pixels.dtype.kind not in "buif":
+        raise SggError(
+            "an image array holds numbers in the shape (height, width) or (height, width, "
+            f"channels), not {pixels.dtype} in the shape {pixels.shape}"
+        )
+    _check_size(pixels.shape[1], pixels.shape[0])
+    return Image.fromarray(pixels if pixels.dtype == np.uint8 else _eight_bits(pixels))
+
+
+def _eight_bits(pixels: np.ndarray) -> np.ndarray:
+    """Cameras put 10 to 14 bits into 16, so white is the lowest usual level that fits."""
+    values = np.nan_to_num(pixels.astype(np.float32), posinf=0).clip(min=0)
+    brightest = float(values.max())
+    if pixels.dtype.kind in "bf" and brightest < 2:  # resampling overshoots 1 a little
+        white = 1.0
+    else:
+        white = next((level for level in _WHITE_LEVELS if brightest <= level), brightest)
+    return np.rint(values * (255 / white)).clip(max=255).astype(np.uint8)
