@@ -1,0 +1,226 @@
+"""The network that replaces non-maximum suppression."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from detectron2.structures import Boxes, Instances
+from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
+
+from ...layers.geometry_embedding import geometry_log_weights, pairs_per_chunk, sinusoids
+from ...layers.relation_module import RelationModule, attend
+from .duplicate_targets import keep_targets
+from .padding import leading_mask
+
+_RANK_FREQUENCIES = 512
+_POSITIVE_WEIGHT = 4.0
+_EPSILON = 1e-8
+# Past this many pairs in a batch, training recomputes the attention instead of storing it.
+_MAX_STORED_PAIRS = 2**21
+
+
+@dataclass
+class Candidates:
+    """The box head's results for B images, padded to R boxes.
+
+    Attributes:
+        features: (B, R, D).
+        scores: (B, R, C), class probabilities without the background.
+        boxes: (B, R, C, 4), or (B, R, 1, 4) if all classes share them; regressed and clipped.
+        counts: how many of each image's boxes, from the first, are candidates.
+    """
+
+    features: Tensor
+    scores: Tensor
+    boxes: Tensor
+    counts: list[int]
+
+
+class Rescored(NamedTuple):
+    """S groups, each the N best boxes of one class in one image, in the classifier's order.
+
+    Attributes:
+        boxes: (S, N, 4).
+        scores: (S, N, T), one for each IoU threshold; zero for padding.
+        present: (S, N), false for padding.
+    """
+
+    boxes: Tensor
+    scores: Tensor
+    present: Tensor
+
+
+class DuplicateRemoval(nn.Module):
+    """Multiplies each box's score by the probability that it is its object's one right box.
+
+    The boxes of a class see each other through a relation module, knowing their features and
+    their rank. One set of weights serves all classes.
+    """
+
+    thresholds: Tensor
+    ranks: Tensor
+
+    def __init__(
+        self,
+        in_features: int,
+        *,
+        boxes_per_class: int = 100,
+        iou_thresholds: Sequence[float] = (0.5, 0.6, 0.7, 0.8, 0.9),
+        class_threshold: float = 0.01,
+        dim: int = 128,
+        num_heads: int = 16,
+        key_dim: int = 64,
+    ) -> None:
+        """
+        Args:
+            in_features: the width of the box head's output.
+            boxes_per_class: how many of a class's best boxes are rescored. The rest are dropped.
+            iou_thresholds: the network has one output for each; detection averages them.
+            class_threshold: detection skips classes whose best score is lower, but never the
+                image's best class.
+            dim, num_heads, key_dim: see `RelationModule`.
+        """
+        super().__init__()
+        if boxes_per_class < 1 or not iou_thresholds:
+            raise ValueError("duplicate removal needs boxes_per_class >= 1 and an IoU threshold")
+        self.boxes_per_class = boxes_per_class
+        self.class_threshold = class_threshold
+        self.feature_embedding = nn.Linear(in_features, dim)
+        self.rank_embedding = nn.Linear(2 * _RANK_FREQUENCIES, dim)
+        self.relation = RelationModule(dim, num_heads, key_dim)
+        self.classifier = nn.Linear(dim, len(iou_thresholds))
+        for layer in (self.feature_embedding, self.rank_embedding, self.classifier):
+            nn.init.normal_(layer.weight, std=0.01)
+            nn.init.zeros_(layer.bias)
+        nn.init.constant_(self.classifier.bias, -3.0)
+
+        ranks = sinusoids(torch.arange(boxes_per_class, dtype=torch.float64), _RANK_FREQUENCIES)
+        self.register_buffer("ranks", ranks.float(), persistent=False)
+        self.register_buffer("thresholds", torch.tensor(list(iou_thresholds)), persistent=False)
+
+    def loss(self, candidates: Candidates, targets: list[Instances]) -> Tensor:
+        """Cross-entropy of the final scores: summed over classes, averaged over all else."""
+        images, _, classes = candidates.scores.shape
+        groups = torch.arange(images * classes, device=candidates.scores.device)
+        boxes, scores, present = self(candidates, groups // classes, groups % classes)
+        true_boxes = torch.cat([each.gt_boxes.tensor for each in targets])
+        true_groups = torch.cat([i * classes + each.gt_classes for i, each in enumerate(targets)])
+        keep = keep_targets(boxes, present, true_boxes, true_groups, self.thresholds)
+        likelihood = _POSITIVE_WEIGHT * keep * (scores + _EPSILON).log()
+        likelihood = likelihood + (1 - keep) * (1 - scores + _EPSILON).log()
+        return -likelihood.sum() / (images * self.boxes_per_class * len(self.thresholds))
+
+    def inference(
+        self,
+        candidates: Candidates,
+        image_sizes: list[tuple[int, int]],
+        score_threshold: float,
+        top_k: int,
+    ) -> list[Instances]:
+        """Each image's `top_k` boxes (all, if negative) whose new score passes the threshold."""
+        images, classes = self._classes_to_rescore(candidates, score_threshold)
+        boxes, scores, _ = self(candidates, images, classes)
+        scores = scores.mean(dim=-1)
+        groups, ranks = (scores > score_threshold).nonzero(as_tuple=True)
+        counts = images[groups].bincount(minlength=len(image_sizes)).tolist()
+
+        results = []
+        for size, group, rank in zip(
+            image_sizes, groups.split(counts), ranks.split(counts), strict=True
+        ):
+            kept = len(group) if top_k < 0 else min(top_k, len(group))
+            best_scores, best = scores[group, rank].topk(kept)
+            best_boxes, best_classes = Boxes(boxes[group[best], rank[best]]), classes[group[best]]
+            results.append(
+                Instances(
+                    size, pred_boxes=best_boxes, scores=best_scores, pred_classes=best_classes
+                )
+            )
+        return results
+
+    def forward(self, candidates: Candidates, images: Tensor, classes: Tensor) -> Rescored:
+        """Rescore the groups that `images` (S,) and `classes` (S,) name."""
+        scores, order = _candidate_scores(candidates)[images, :, classes].topk(
+            min(self.boxes_per_class, candidates.scores.shape[1])
+        )
+        present = scores >= 0
+        box_classes = classes % candidates.boxes.shape[2]
+        boxes = candidates.boxes.detach()[images[:, None], order, box_classes[:, None]]
+        logits = self._keep_logits(candidates, images, order, boxes, present)
+        keep = logits.to(scores.dtype).sigmoid()
+        return Rescored(boxes, (scores * present)[..., None] * keep, present)
+
+    def _classes_to_rescore(
+        self, candidates: Candidates, score_threshold: float
+    ) -> tuple[Tensor, ...]:
+        # The added row lets an image have no boxes.
+        best = nn.functional.pad(_candidate_scores(candidates), (0, 0, 0, 1)).amax(dim=1)
+        wanted = best >= best.amax(dim=1, keepdim=True).clamp(max=self.class_threshold)
+        # Rescoring only lowers a score, so a class that is under the threshold stays under it.
+        return (wanted & (best > score_threshold)).nonzero(as_tuple=True)
+
+    def _keep_logits(
+        self, candidates: Candidates, images: Tensor, order: Tensor, boxes: Tensor, present: Tensor
+    ) -> Tensor:
+        """(S, N, T) for the groups' `boxes`, which are rows `order` (S, N) of `images` (S,)."""
+        length, padded_length = order.shape[1], candidates.scores.shape[1]
+        pairs = order.numel() * length
+        by_box, by_rank = self._embed(candidates.features.flatten(0, 1), length)
+        shared_geometry = self._shared_geometry(candidates.boxes, pairs)
+        padded = min(candidates.counts) < length
+
+        def logits_of(images: Tensor, order: Tensor, boxes: Tensor, present: Tensor) -> Tensor:
+            rows = images[:, None] * padded_length + order
+            embedded, queries, keys, values = (
+                _select(box_part, rows).add_(rank_part[:, None])
+                for box_part, rank_part in zip(by_box, by_rank, strict=True)
+            )
+            if shared_geometry is None:
+                [log_weights] = geometry_log_weights(boxes, [self.relation.geometry])
+            else:
+                cells = rows[:, :, None] * padded_length + order[:, None]
+                log_weights = _select(shared_geometry, cells)
+            context = attend(queries, keys, values, log_weights, present if padded else None)
+            return self.classifier((embedded[0] + context).relu())
+
+        step = max(1, pairs_per_chunk(order.device) // max(1, length**2))
+        chunks = zip(*(each.split(step) for each in (images, order, boxes, present)), strict=True)
+        if torch.is_grad_enabled() and pairs > _MAX_STORED_PAIRS:
+            return torch.cat([checkpoint(logits_of, *each, use_reentrant=False) for each in chunks])
+        return torch.cat([logits_of(*each) for each in chunks])
+
+    def _embed(self, features: Tensor, length: int) -> tuple[list[Tensor], list[Tensor]]:
+        """The embedding, queries, keys and values, each as a part by box plus a part by rank.
+
+        All four are linear in the features and the rank, so each box and each rank is projected
+        once instead of once a class. The parts are (heads or 1, boxes or `length`, width).
+        """
+        boxes, ranks = self.feature_embedding(features), self.rank_embedding(self.ranks[:length])
+        # The zero row yields the projections' biases, which a sum of two parts must count once.
+        rows = torch.cat([boxes, ranks, ranks.new_zeros(1, ranks.shape[1])])
+        parts = [
+            each.split([len(boxes), length, 1], dim=1)
+            for each in (rows[None], *self.relation.project(rows))
+        ]
+        by_box = [box_part.contiguous() for box_part, _, _ in parts]
+        return by_box, [(rank_part - bias).contiguous() for _, rank_part, bias in parts]
+
+    def _shared_geometry(self, boxes: Tensor, pairs: int) -> Tensor | None:
+        """(H, B * R * R) for all pairs of candidates, if that is less work than class by class."""
+        images, length, box_classes, _ = boxes.shape
+        if box_classes > 1 or images * length**2 >= pairs:
+            return None
+        return geometry_log_weights(boxes[:, :, 0], [self.relation.geometry])[0].flatten(1)
+
+
+def _candidate_scores(candidates: Candidates) -> Tensor:
+    """(B, R, C), with -1 for rows that are not candidates, so that they rank last."""
+    present = leading_mask(candidates.counts, candidates.scores)
+    return candidates.scores if present is None else candidates.scores.where(present[..., None], -1)
+
+
+def _select(table: Tensor, index: Tensor) -> Tensor:
+    """`table[:, index]`, by a faster kernel."""
+    return table.index_select(1, index.flatten()).unflatten(1, index.shape)
