@@ -7,8 +7,18 @@ from ..graph import SceneGraph
 from ..images import Photo, load_photo
 from .diagram import to_dot, to_networkx, to_svg
 from .names import describe, instance_names
+from .page import PageEntry, write_page
 
-__all__ = ["describe", "draw_graph", "instance_names", "to_dot", "to_networkx", "to_svg"]
+__all__ = [
+    "PageEntry",
+    "describe",
+    "draw_graph",
+    "instance_names",
+    "to_dot",
+    "to_networkx",
+    "to_svg",
+    "write_page",
+]
 
 
 def draw_graph(photo: Photo, graph: SceneGraph) -> Image.Image:

@@ -42,7 +42,7 @@ def _fallback(character: str) -> tuple[str, bool] | None:
 
 @cache
 def _base_font() -> FT2Font:
-    return FT2Font(font_manager.findfont(font_manager.FontProperties([_BASE_FAMILY])))
+    return FT2Font(font_manager.findfont(font_manager.FontProperties(family=[_BASE_FAMILY])))
 
 
 @cache

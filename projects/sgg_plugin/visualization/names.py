@@ -20,6 +20,8 @@ def colour(row: int) -> str:
 
 def printable(text: str) -> str:
     """One line, with nothing that a terminal would obey or that XML or UTF-8 cannot hold."""
+    if text.isprintable():
+        return text
     return "".join(
         " " if unicodedata.category(character) in ("Cc", "Cs", "Cn", "Zl", "Zp") else character
         for character in text
