@@ -1,9 +1,31 @@
 """What a reader returns."""
 
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from ..graph import SceneGraph, Vocabulary
+from .photos import PhotoFinder
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """A fault in an annotation file.
+
+    Attributes:
+        kind: a short name that faults of one sort share, such as "dangling-end".
+        record: where in the file it is, or "" if it concerns the whole file.
+        count: how many annotations or images it covers.
+        fatal: whether results from the file would be wrong, so that only `inspect` accepts it.
+    """
+
+    kind: str
+    record: str
+    message: str
+    count: int = 1
+    fatal: bool = False
 
 
 @dataclass
@@ -13,10 +35,33 @@ class Annotations:
     Attributes:
         vocabulary: the file's own name lists in their order, or else the names in use.
         image_folders: where the graphs' `file_name`s may lie, in the order to try.
+        problems: each fault that made the reader leave out or change something.
+        notes: what else the reader decided or did not read.
+        category_ids: the number that a COCO file gives each object name.
+        relative_boxes: whether the file stores boxes as shares of the image's size.
     """
 
     path: Path
     format: str
-    graphs: list[SceneGraph]
-    vocabulary: Vocabulary
+    graphs: list[SceneGraph] = field(repr=False)
+    vocabulary: Vocabulary = field(repr=False)
     image_folders: list[Path] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list, repr=False)
+    notes: list[str] = field(default_factory=list)
+    category_ids: dict[str, int] = field(default_factory=dict, repr=False)
+    relative_boxes: bool = False
+
+    def image_path(self, graph: SceneGraph) -> Path | None:
+        """The graph's photo, even if its extension or letter case differs on disk."""
+        return self._photos.find(graph.file_name)
+
+    @cached_property
+    def _photos(self) -> PhotoFinder:
+        return PhotoFinder(self.image_folders, {graph.file_name for graph in self.graphs})
+
+
+def count_by_kind(problems: Iterable[Problem]) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for problem in problems:
+        counts[problem.kind] += problem.count
+    return counts

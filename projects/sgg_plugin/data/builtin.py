@@ -1,0 +1,98 @@
+"""The standard datasets. Registering reads nothing: files are looked up when a dataset loads."""
+
+import os
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ..errors import SggError
+from ..formats import Annotations, read_annotations
+from .catalog import register_scene_graphs
+
+
+@dataclass(frozen=True)
+class _Dataset:
+    """
+    Attributes:
+        origin: where a user gets the files.
+        paths: where the annotation file may lie under $DETECTRON2_DATASETS.
+        options: for `read_annotations`.
+        without: datasets whose images are left out.
+    """
+
+    origin: str
+    paths: list[str]
+    options: dict[str, Any] = field(default_factory=dict)
+    without: tuple[str, ...] = ()
+
+
+_VRD = "https://cs.stanford.edu/people/ranjaykrishna/vrd"
+_VG = "https://homes.cs.washington.edu/~ranjay/visualgenome"
+_VG150 = "DATASET.md of https://github.com/KaihuaTang/Scene-Graph-Benchmark.pytorch"
+_RELDN = "https://github.com/NVIDIA/ContrastiveLosses4VRD"
+_GQA = "https://cs.stanford.edu/people/dorarad/gqa"
+_PSG = "https://github.com/Jingkang50/OpenPSG"
+_OPEN_IMAGES = "https://storage.googleapis.com/openimages/web/index.html"
+_PYSGG = "https://github.com/SHTUPLUS/PySGG"
+_HICO_DET = "https://github.com/fredzzhang/hicodet"
+_VCOCO = "https://github.com/jiayuancs/vcoco"
+_VCOCO_AS_COCO = f"{_VCOCO}, after `sgg convert --to coco`"
+_BOTTOM_UP = "https://github.com/FireSterLine/interactionwise-vrd"
+
+
+def _genome(*names: str) -> list[str]:
+    """Visual Genome's packagings share their photos, so users keep them in any of these folders."""
+    folders = ("vg", "vg150", "vg_reldn", "vg_raw", "visual_genome")
+    return [f"{folder}/{name}" for folder in folders for name in names]
+
+
+def _standard_datasets() -> dict[str, _Dataset]:
+    found = {}
+    for split in ("train", "val", "test"):
+        paths = _genome("VG-SGG.h5", "VG-SGG-with-attri.h5")
+        found[f"vg150_{split}"] = _Dataset(_VG150, paths, {"split": split})
+        paths = [f"openimages/{folder}vrd-{split}-anno.json" for folder in ("", "annotations/")]
+        found[f"openimages_v6_{split}"] = _Dataset(_PYSGG, paths)
+    for split in ("train", "test"):
+        found[f"vrd_{split}"] = _Dataset(_VRD, [f"vrd/annotations_{split}.json"])
+        found[f"psg_{split}"] = _Dataset(_PSG, ["psg/psg.json"], {"split": split})
+        found[f"hicodet_{split}"] = _Dataset(_HICO_DET, [f"hicodet/instances_{split}2015.json"])
+    for split, long_name in (("train", "train"), ("val", "validation")):
+        found[f"vg_reldn_{split}"] = _Dataset(_RELDN, _genome(f"rel_annotations_{split}.json"))
+        found[f"gqa_{split}"] = _Dataset(_GQA, [f"gqa/{split}_sceneGraphs.json"])
+        paths = [f"openimages/challenge-2019-{long_name}-vrd.csv"]
+        found[f"openimages_{split}"] = _Dataset(_OPEN_IMAGES, paths)
+    for split in ("trainval", "test"):
+        found[f"vcoco_{split}"] = _Dataset(_VCOCO_AS_COCO, [f"vcoco/{split}.json"])
+        name = f"instances_vcoco_{split}_size.json"
+        paths = [f"vcoco/{name}", f"vcoco/full_annotations/{name}"]
+        found[f"vcoco_full_{split}"] = _Dataset(_VCOCO, paths)
+    for name, file in (
+        ("vg_raw", "relationships.json"),
+        ("vg_regions", "region_descriptions.json"),
+    ):
+        found[name] = _Dataset(_VG, _genome(file))
+        found[f"{name}_train"] = _Dataset(_VG, _genome(file), without=("vg150_val", "vg150_test"))
+    found["vg_bottomup150_test"] = _Dataset(_BOTTOM_UP, ["vg_bottomup150/annos_test.json"])
+    return found
+
+
+DATASETS = _standard_datasets()
+
+
+def load_builtin(name: str) -> Annotations:
+    """Read a standard dataset from under $DETECTRON2_DATASETS."""
+    dataset = DATASETS[name]
+    root = Path(os.environ.get("DETECTRON2_DATASETS", "datasets")).expanduser()
+    tried = [root / path for path in dataset.paths]
+    for path in filter(Path.is_file, tried):
+        return read_annotations(path, exclude=map(load_builtin, dataset.without), **dataset.options)
+    raise SggError(
+        f"the dataset {name} was not found. Tried: {', '.join(map(str, tried))}. It comes from "
+        f"{dataset.origin}. DETECTRON2_DATASETS names the folder that holds the datasets"
+    )
+
+
+for _name in DATASETS:
+    register_scene_graphs(_name, partial(load_builtin, _name))

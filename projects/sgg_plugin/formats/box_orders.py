@@ -1,0 +1,64 @@
+"""The orders in which files write a box's four numbers, and how to spot a wrong one."""
+
+import numpy as np
+
+from ..graph import SceneGraph
+from .annotations import Problem
+from .builder import option
+
+# numbers @ matrix = [x1, y1, x2, y2]
+_TO_CORNERS = {
+    "xyxy": np.eye(4),
+    "xywh": np.array([[1, 0, 1, 0], [0, 1, 0, 1], [0, 0, 1, 0], [0, 0, 0, 1]]),
+    "yyxx": np.eye(4)[:, [2, 0, 3, 1]],
+    "yxyx": np.eye(4)[:, [1, 0, 3, 2]],
+    "cxcywh": np.array([[1, 0, 1, 0], [0, 1, 0, 1], [-0.5, 0, 0.5, 0], [0, -0.5, 0, 0.5]]),
+}
+BOX_ORDERS = list(_TO_CORNERS)
+_SAMPLE_IMAGES = 5_000
+
+
+def reorder(boxes: np.ndarray, read_as: str, meant: str) -> np.ndarray:
+    """(N, 4) corners that were read in one order -> the corners that another order gives."""
+    return boxes @ (np.linalg.inv(_TO_CORNERS[read_as]) @ _TO_CORNERS[meant])
+
+
+def overshoots(boxes: np.ndarray, sizes: np.ndarray | tuple[int, int]) -> np.ndarray:
+    """(N, 4), (N, 2) or (2,) -> (N,): whether a box ends further past its image than slips do."""
+    return (boxes[:, 2:] > np.multiply(sizes, 1.02) + 2).any(axis=1)
+
+
+def count_misfits(graphs: list[SceneGraph], read_as: str) -> tuple[dict[str, int], int]:
+    """For each order, how many of a sample of boxes it inverts or puts outside their image.
+
+    Also returns the sample's size.
+    """
+    sample = graphs[:: len(graphs) // _SAMPLE_IMAGES + 1]
+    boxes = np.concatenate([np.empty((0, 4)), *(graph.boxes for graph in sample)])
+    image_sizes = [(graph.width or np.inf, graph.height or np.inf) for graph in sample]
+    sizes = np.reshape(image_sizes, (-1, 2)).repeat([len(g.labels) for g in sample], axis=0)
+    misfits = {}
+    for order in BOX_ORDERS:
+        corners = reorder(boxes, read_as, order)
+        inverted = (corners[:, 2:] < corners[:, :2]).any(axis=1)
+        before_origin = overshoots(np.tile(sizes - corners[:, :2], 2), sizes)
+        misfits[order] = int((inverted | before_origin | overshoots(corners, sizes)).sum())
+    return misfits, len(boxes)
+
+
+def wrong_order(graphs: list[SceneGraph], read_as: str) -> Problem | None:
+    """A fatal problem if many boxes are impossible as read, but hardly any in another order."""
+    misfits, total = count_misfits(graphs, read_as)
+    wrong = misfits[read_as]
+    # All boxes fit "yxyx" if widths and heights are swapped, which `repair_sizes` puts right.
+    better = [order for order in BOX_ORDERS if order != "yxyx" and misfits[order] <= wrong / 10]
+    if wrong < max(3, total / 5) or not better:
+        return None
+    return Problem(
+        "box-order",
+        "",
+        f"the box order is probably wrong: read as {read_as}, {wrong:,} of {total:,} boxes are "
+        f"inverted or outside their image, but they fit as {' or '.join(better)}; "
+        f"set the order with {option('box_order')}",
+        fatal=True,
+    )

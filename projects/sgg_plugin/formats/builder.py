@@ -1,0 +1,161 @@
+"""The parts from which readers assemble graphs."""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain
+
+import numpy as np
+
+from ..graph import SceneGraph
+from ..limits import MAX_ANNOTATED_BOXES, MAX_IMAGE_PIXELS
+from .source import Box, Id, Source
+
+_NO_BOXES = np.empty((0, 4))
+
+
+class GraphBuilder:
+    """Collects one image's annotations. Boxes are continuous [x1, y1, x2, y2] pixels."""
+
+    def __init__(
+        self,
+        source: Source,
+        file_name: str,
+        width: float | None = None,
+        height: float | None = None,
+        image_id: Id | None = None,
+    ) -> None:
+        self.source, self.file_name, self.image_id = source, file_name.strip(), image_id
+        self.size: tuple[int, int] | tuple[None, None] = (None, None)
+        if width and height and min(width, height) >= 1 and width * height <= MAX_IMAGE_PIXELS:
+            self.size = (round(width), round(height))
+        elif width or height:
+            source.report("impossible-size", f"the size {width} x {height} is ignored")
+        self.labels: list[str] = []
+        self.boxes: list[Box] = []
+        self._rows: dict[tuple[str, Box], int] = {}
+        self._crowds: list[int] = []
+        self._scores: dict[int, float] = {}
+        self._pairs: list[tuple[int, int]] = []
+        self._predicates: list[str] = []
+        self._relation_scores: dict[int, float] = {}
+        self._captions: list[str] = []
+        self._caption_boxes: list[Box] = []
+
+    def add(self, label: str, box: Box, is_crowd: bool = False, score: float | None = None) -> int:
+        """Add an object and return its row."""
+        row = len(self.labels)
+        if row == MAX_ANNOTATED_BOXES:
+            raise self.source.error(
+                f"{self.file_name} has more than the limit of {MAX_ANNOTATED_BOXES:,} boxes"
+            )
+        self.labels.append(label)
+        self.boxes.append(box)
+        if is_crowd:
+            self._crowds.append(row)
+        if score is not None:
+            self._scores[row] = score
+        return row
+
+    def find_or_add(self, label: str, box: Box) -> int:
+        """The row that this method gave the same label and box before, or else a new one."""
+        row = self._rows.get((label, box))
+        if row is None:
+            row = self._rows[label, box] = self.add(label, box)
+        return row
+
+    def relate(
+        self, subject: int | None, predicate: str, object_: int | None, score: float | None = None
+    ) -> None:
+        """Add a relation between two rows. One with a missing end is reported instead."""
+        count = len(self.labels)
+        if subject is None or object_ is None or not (0 <= subject < count > object_ >= 0):
+            end = "object" if subject is not None and 0 <= subject < count else "subject"
+            self.source.report(
+                "dangling-end",
+                f"the {end} of {predicate!r} is not an object of {self.file_name}; "
+                "the relation is left out",
+            )
+            return
+        if score is not None:
+            self._relation_scores[len(self._pairs)] = score
+        self._pairs.append((subject, object_))
+        self._predicates.append(predicate)
+
+    def describe(self, caption: str, box: Box) -> None:
+        if caption.strip():
+            self._captions.append(caption.strip())
+            self._caption_boxes.append(box)
+        else:
+            self.source.report("empty-caption", "a region without text is left out")
+
+    def build(self) -> SceneGraph:
+        return SceneGraph(
+            self.file_name,
+            *self.size,
+            boxes=_table(self.boxes, 4, float),
+            labels=self.labels,
+            pairs=_table(self._pairs, 2, np.int64),
+            predicates=self._predicates,
+            object_scores=_scores(self._scores, len(self.labels)),
+            relation_scores=_scores(self._relation_scores, len(self._pairs)),
+            is_crowd=np.isin(np.arange(len(self.labels)), self._crowds) if self._crowds else None,
+            caption_boxes=_table(self._caption_boxes, 4, float) if self._captions else _NO_BOXES,
+            captions=self._captions,
+            image_id=self.image_id,
+        )
+
+
+class Names(dict[Id, str]):
+    """The names that a list's positions stand for.
+
+    A position outside the list is an error, not a problem to report: it usually means that all
+    ids are off by one, and so that all other names are wrong too.
+    """
+
+    def __init__(self, source: Source, kind: str, names: Iterable[str], first: int = 0) -> None:
+        super().__init__(enumerate(names, first))
+        self._source, self._kind, self._first = source, kind, first
+
+    def __missing__(self, position: Id) -> str:
+        raise self._source.error(
+            f"the {self._kind} id {position} is not among the {len(self)} names, "
+            f"which are counted from {self._first}"
+        )
+
+
+def from_xywh(x: float, y: float, width: float, height: float) -> Box:
+    return (x, y, x + width, y + height)
+
+
+def check_same_length(source: Source, **lists: Sequence) -> None:
+    """Refuse lists that should run in parallel but do not."""
+    if len(set(map(len, lists.values()))) > 1:
+        lengths = ", ".join(f"{name} has {len(values):,}" for name, values in lists.items())
+        raise source.error(f"these must be equally long, but {lengths}")
+
+
+def choose_splits(source: Source, split: str | None, sizes: dict[str, int]) -> list[str]:
+    """The splits to read from a file that holds several, given each one's number of images."""
+    listing = ", ".join(f"{name} ({count:,} images)" for name, count in sizes.items())
+    source.record = ""
+    if split is None and sum(count > 0 for count in sizes.values()) > 1:
+        message = f"holds the splits {listing}; choose one, or all, with {option('split')}"
+        source.report("several-splits", message, fatal=True)
+    if split in (None, "all"):
+        return list(sizes)
+    if split not in sizes:
+        raise source.error(f"has no split {split!r}, only {listing}")
+    return [split]
+
+
+def option(name: str) -> str:
+    """How a message names a reading option."""
+    return f"--{name.replace('_', '-')} ({name}= in Python)"
+
+
+def _table(rows: Sequence[tuple], columns: int, dtype: type) -> np.ndarray:
+    numbers = np.fromiter(chain.from_iterable(rows), dtype, columns * len(rows))
+    return numbers.reshape(-1, columns)
+
+
+def _scores(known: dict[int, float], count: int) -> np.ndarray | None:
+    return np.array([known.get(row, 1.0) for row in range(count)]) if known else None

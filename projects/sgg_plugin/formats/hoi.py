@@ -1,0 +1,49 @@
+"""Human-object interactions: HICO-DET and V-COCO, as Frederic Zhang's JSON files hold them."""
+
+from .annotations import Annotations
+from .builder import GraphBuilder, Names, check_same_length
+from .source import Box, Record, Source
+
+_FOLDERS = ["hico_20160224_det/images/{split}", "mscoco2014/train2014", "mscoco2014/val2014"]
+
+
+class _Image(Record):
+    boxes_h: list[Box]
+    boxes_o: list[Box]
+    verb: list[int]
+    object: list[int]
+
+
+def recognise(source: Source) -> bool:
+    return source.keys >= {"filenames", "verbs"}
+
+
+def read(source: Source) -> Annotations:
+    objects = Names(source, "object", source.field("objects", list[str]))
+    verbs = Names(source, "verb", source.field("verbs", list[str]))
+    key = "annotation" if "annotation" in source.keys else "annotations"
+    origin = 1 if key == "annotation" else 0  # HICO-DET's pixels are inclusive and count from 1
+    entries, names = source.field(key, list[_Image]), source.field("filenames", list[str])
+    sizes = source.field("size", list[tuple[float, float]])
+    ids = source.field("coco_image_id", list[int | None], [None] * len(names))
+    source.record = ""
+    check_same_length(source, annotations=entries, filenames=names, size=sizes, coco_image_id=ids)
+
+    def continuous(box: Box) -> Box:
+        return (box[0] - origin, box[1] - origin, box[2], box[3])
+
+    graphs = []
+    for position, entry in enumerate(entries):
+        source.record = f"{key}[{position}]"
+        columns = {name: getattr(entry, name) for name in entry.__struct_fields__}
+        check_same_length(source, **columns)
+        image = GraphBuilder(source, names[position], *sizes[position], ids[position])
+        for human_box, object_box, verb, object_ in zip(*columns.values(), strict=True):
+            image.relate(
+                image.find_or_add("person", continuous(human_box)),
+                verbs[verb],
+                image.find_or_add(objects[object_], continuous(object_box)),
+            )
+        graphs.append(image.build())
+    folders = [folder.format(split=source.split) for folder in _FOLDERS]
+    return source.annotations(graphs, objects.values(), verbs.values(), folders)

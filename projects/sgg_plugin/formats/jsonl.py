@@ -1,0 +1,22 @@
+"""Scene graph lines: this package's own format."""
+
+from pathlib import Path
+
+from .annotations import Annotations
+from .lines import read_lines, write_lines
+from .source import Source
+
+BOX_ORDER = "xyxy"
+
+
+def recognise(source: Source) -> bool:
+    several_documents = source.head.startswith(b"{") and not source.entries
+    return several_documents or "file_name" in source.keys
+
+
+def read(source: Source) -> Annotations:
+    return source.annotations(list(read_lines(source.path)))
+
+
+def write(annotations: Annotations, path: Path) -> None:
+    write_lines(annotations.graphs, path)

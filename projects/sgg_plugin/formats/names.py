@@ -1,0 +1,77 @@
+"""Tidying and narrowing the names of annotations that have been read."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from itertools import chain
+
+from ..graph import Vocabulary
+from .annotations import Annotations, Problem
+
+_PLACEHOLDERS = {"background", "bg", "no relation", "no_relation", "none"}
+
+
+def tidy_names(annotations: Annotations) -> None:
+    """Even out spaces and Unicode forms, and make the vocabulary cover the names in use."""
+    used = Vocabulary.from_graphs(annotations.graphs)
+    listed = annotations.vocabulary
+    objects = _without_placeholder(listed.objects, used.objects) + used.objects
+    predicates = _without_placeholder(listed.predicates, used.predicates) + used.predicates
+    changes = {name: tidy(name) for name in objects + predicates if tidy(name) != name}
+    for written, name in changes.items():
+        annotations.problems.append(
+            Problem("untidy-name", f"name {written!r}", f"it is read as {name!r}")
+        )
+    for graph in annotations.graphs if changes else []:
+        graph.labels = [changes.get(name, name) for name in graph.labels]
+        graph.predicates = [changes.get(name, name) for name in graph.predicates]
+    annotations.category_ids = {tidy(name): n for name, n in annotations.category_ids.items()}
+    annotations.vocabulary = Vocabulary(
+        _in_order(objects, listed.objects), _in_order(predicates, listed.predicates)
+    )
+
+
+def tidy(name: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(name.split()))
+
+
+def keep_frequent(
+    annotations: Annotations, objects: int | None, predicates: int | None
+) -> Annotations:
+    """Keep the most frequent object names, then the most frequent predicates among them."""
+    graphs, vocabulary = annotations.graphs, annotations.vocabulary
+    kept_objects = _most_frequent((graph.labels for graph in graphs), objects)
+    graphs = [graph.select_objects([*map(kept_objects, graph.labels)]) for graph in graphs]
+    kept_predicates = _most_frequent((graph.predicates for graph in graphs), predicates)
+    graphs = [g.select_relations([*map(kept_predicates, g.predicates)]) for g in graphs]
+    changes = list(zip(annotations.graphs, graphs, strict=True))
+    note = (
+        f"{sum(len(old.labels) - len(new.labels) for old, new in changes):,} objects and "
+        f"{sum(len(old.pairs) - len(new.pairs) for old, new in changes):,} relations "
+        "with rarer names are left out"
+    )
+    vocabulary = Vocabulary(
+        filter(kept_objects, vocabulary.objects), filter(kept_predicates, vocabulary.predicates)
+    )
+    notes = [*annotations.notes, note]
+    return replace(annotations, graphs=graphs, vocabulary=vocabulary, notes=notes)
+
+
+def _most_frequent(names: Iterable[list[str]], limit: int | None) -> Callable[[str], bool]:
+    if limit is None:
+        return lambda _: True
+    counts = Counter(chain.from_iterable(names))
+    return set(sorted(counts, key=lambda name: (-counts[name], name))[:limit]).__contains__
+
+
+def _without_placeholder(listed: tuple[str, ...], used: tuple[str, ...]) -> tuple[str, ...]:
+    """Many lists begin with a name for "nothing". It is a class only if something has it."""
+    if listed and listed[0].strip(" _").lower() in _PLACEHOLDERS and listed[0] not in used:
+        return listed[1:]
+    return listed
+
+
+def _in_order(names: Iterable[str], listed: tuple[str, ...]) -> Iterable[str]:
+    tidied = dict.fromkeys(map(tidy, names))
+    return tidied if listed else sorted(tidied)

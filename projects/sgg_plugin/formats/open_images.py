@@ -1,0 +1,104 @@
+"""Open Images' relationship tables."""
+
+import csv
+import sys
+from collections import Counter
+from contextlib import suppress
+from operator import itemgetter
+
+from ..errors import InputError
+from .annotations import Annotations
+from .builder import GraphBuilder, option
+from .photos import read_header
+from .source import Source
+from .text import Table, open_text
+
+_TEXTS = ["imageid", "labelname1", "relationshiplabel", "labelname2"]
+_NUMBERS = [f"{side}{end}" for end in "12" for side in ("xmin", "ymin", "xmax", "ymax")]
+_NAME_FILES = ["*class*description*.csv", "*classes*.csv", "*attributes-description*.csv"]
+
+
+def recognise(source: Source) -> bool:
+    return _table(source) is not None
+
+
+def read(source: Source, attributes: bool = False) -> Annotations:
+    """
+    Args:
+        attributes: whether to keep the `is` rows, whose object is a property such as "Wooden".
+    """
+    if (table := _table(source)) is None:
+        raise source.error("has no header with ImageID and LabelName1")
+    if missing := [name for name in _TEXTS + _NUMBERS if table.column(name) is None]:
+        raise source.error(f"the header lacks {', '.join(missing)}")
+    texts, numbers = (itemgetter(*map(table.columns.index, each)) for each in (_TEXTS, _NUMBERS))
+    names = _Descriptions(source)
+    images: dict[str, GraphBuilder] = {}
+    left_out = 0
+    for lines, rows in table.chunks():
+        shares = table.numbers(lines, list(map(numbers, rows)))
+        for line, row, (x1, y1, x2, y2, x3, y3, x4, y4) in zip(lines, rows, shares, strict=True):
+            source.record = f"line {line}"
+            key, subject, predicate, object_ = map(str.strip, texts(row))
+            if not (
+                key
+                and subject
+                and predicate
+                and object_
+                and -1 < x1 + x2 + y1 + y2 < 5 > x3 + x4 + y3 + y4
+            ):
+                raise source.error("a row needs an image, three labels and coordinates from 0 to 1")
+            if key not in images:
+                images[key] = GraphBuilder(source, f"{key}.jpg", 1, 1, key)
+            image = images[key]
+            first = image.find_or_add(names[subject], (x1, y1, x2, y2))
+            if predicate.lower() == "is" and not attributes:
+                left_out += 1
+            else:
+                second = image.find_or_add(names[object_], (x3, y3, x4, y4))
+                image.relate(first, sys.intern(predicate), second)
+    annotations = source.annotations([image.build() for image in images.values()])
+    if left_out:
+        message = f"{left_out:,} `is` rows are attributes, not relations; "
+        source.report("attribute-row", f"{message}{option('attributes')} keeps them", left_out)
+    _scale_to_photos(source, annotations)
+    return annotations
+
+
+def _table(source: Source) -> Table | None:
+    return Table.find(source, {"imageid", "labelname1"}.issubset)
+
+
+class _Descriptions(dict[str, str]):
+    """Names by machine id, from the description files in this folder or the one above."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        for path in source.all_beside(*_NAME_FILES, *(f"../{name}" for name in _NAME_FILES)):
+            with open_text(path) as file:
+                for row in csv.reader(line.replace(";", ",", 1) for line in file):
+                    if len(row) > 1:
+                        self.setdefault(row[0].strip(), row[1].strip())
+        uses = Counter(self.values())
+        self.update({key: f"{name} ({key})" for key, name in self.items() if uses[name] > 1})
+
+    def __missing__(self, key: str) -> str:
+        if key.startswith("/"):
+            message = f"no file like {_NAME_FILES[0]} beside it names {key}; the id is the label"
+            self._source.report("unnamed-class", message)
+        return self.setdefault(key, key)
+
+
+def _scale_to_photos(source: Source, annotations: Annotations) -> None:
+    annotations.relative_boxes = True
+    for graph in annotations.graphs:
+        if photo := annotations.image_path(graph):
+            with suppress(InputError):  # `repair_sizes` reports unreadable photos
+                graph.width, graph.height = read_header(photo).size
+                graph.boxes = graph.boxes * ([graph.width, graph.height] * 2)
+    if unsized := sum((graph.width, graph.height) == (1, 1) for graph in annotations.graphs):
+        message = (
+            f"{unsized:,} photos were not found, so their boxes stay between 0 and 1, in an image "
+            f"of 1 x 1; name the photos' folder with {option('images')}"
+        )
+        source.report("unknown-size", message, unsized)

@@ -1,0 +1,204 @@
+"""Reading a file of any format.
+
+A format is a module of this package that has `recognise(source)` and `read(source, **options)`.
+It may also have `BOX_ORDER`, the order that its reader assumes, and `write` with `HOLDS`.
+"""
+
+import gc
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import cache
+from importlib import import_module
+from inspect import signature
+from pathlib import Path
+from pkgutil import iter_modules
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError, SggError
+from .annotations import Annotations, Problem, count_by_kind
+from .box_orders import BOX_ORDERS, reorder, wrong_order
+from .builder import option
+from .names import keep_frequent, tidy_names
+from .photos import read_header, same_photo_key
+from .source import NOT_UTF8, Source
+
+PathName = str | os.PathLike[str]
+logger = logging.getLogger(__name__)
+_LARGEST_NUMBER = 1e9
+
+
+def read_annotations(path: PathName, format: str | None = None, **options: Any) -> Annotations:
+    """Read an annotation file. Its problems are logged, and listed in the result.
+
+    Args:
+        format: the format's name, if the content does not tell it.
+        options: those of `read_as_found`.
+
+    Raises:
+        InputError: if the file cannot be read, or can be read in more than one way.
+    """
+    annotations = read_as_found(path, format, **options)
+    refuse_fatal(annotations.path, annotations.problems)
+    log_problems(annotations.path, annotations.problems)
+    return annotations
+
+
+def read_as_found(
+    path: PathName,
+    format: str | None = None,
+    *,
+    images: PathName | Sequence[PathName] | None = None,
+    exclude: PathName | Annotations | Sequence[PathName | Annotations] | None = None,
+    top_objects: int | None = None,
+    top_predicates: int | None = None,
+    **options: Any,
+) -> Annotations:
+    """Read an annotation file, leaving even its fatal problems to the caller.
+
+    Args:
+        images: the folder or folders of the photos, if they are not beside the file.
+        exclude: other annotations, whose images are left out of these.
+        top_objects, top_predicates: keep only this many of the most frequent names.
+        options: `box_order`, and the format's own, such as `split`.
+    """
+    if any(count is not None and count < 1 for count in (top_objects, top_predicates)):
+        raise SggError("the number of most frequent names to keep must be at least 1")
+    with paused_garbage_collection():
+        options = {name: value for name, value in options.items() if value is not None}
+        folders = [Path(folder).absolute() for folder in _listed(images)]
+        annotations = _read(Source(path, folders), format, options)
+        for other in _listed(exclude):
+            annotations = _without_images(annotations, other)
+        if top_objects or top_predicates:
+            annotations = keep_frequent(annotations, top_objects, top_predicates)
+    return annotations
+
+
+@cache
+def formats() -> dict[str, ModuleType]:
+    """The format modules by name."""
+    names = (found.name for found in iter_modules([os.path.dirname(__file__)]))
+    modules = {name: import_module(f"{__package__}.{name}") for name in names}
+    return {name: module for name, module in modules.items() if hasattr(module, "recognise")}
+
+
+def refuse_fatal(path: Path, problems: list[Problem]) -> None:
+    for problem in problems:
+        if problem.fatal:
+            raise InputError(path, problem.message, problem.record or None)
+
+
+def log_problems(path: Path, problems: list[Problem]) -> None:
+    if problems:
+        counts = ", ".join(f"{count:,} {kind}" for kind, count in count_by_kind(problems).items())
+        first = ": ".join(filter(None, [problems[0].record, problems[0].message]))
+        logger.warning(f"{path} has problems ({counts}); `sgg inspect` lists them. First: {first}")
+
+
+@contextmanager
+def paused_garbage_collection() -> Iterator[None]:
+    """Millions of small objects would be scanned again and again, with no cycle to find."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _read(source: Source, format: str | None, options: dict[str, Any]) -> Annotations:
+    name = format or _recognise(source)
+    if name not in formats():
+        raise SggError(f"there is no format {name!r}, only {', '.join(formats())}")
+    module = formats()[name]
+    box_order = options.get("box_order")
+    if box_order not in (None, *BOX_ORDERS):
+        raise SggError(f"there is no box order {box_order!r}, only {', '.join(BOX_ORDERS)}")
+    usual_order = getattr(module, "BOX_ORDER", None)
+    if usual_order:
+        options.pop("box_order", None)
+    for unknown in options.keys() - list(signature(module.read).parameters)[1:]:
+        raise InputError(source.path, f"the {name} format has no use for {option(unknown)}")
+
+    annotations: Annotations = module.read(source, **options)
+    annotations.format = name
+    try:
+        tidy_names(annotations)
+    except SggError as error:
+        raise InputError(source.path, str(error)) from None
+    _check_numbers(annotations)
+    _fill_sizes(annotations)
+    if usual_order and box_order not in (None, usual_order):
+        for graph in annotations.graphs:
+            graph.boxes = reorder(graph.boxes, usual_order, box_order)
+    if usual_order and not box_order and (problem := wrong_order(annotations.graphs, usual_order)):
+        annotations.problems.append(problem)
+    return annotations
+
+
+def _recognise(source: Source) -> str:
+    if not source.head:
+        raise source.error("the file is empty")
+    names = [name for name, module in formats().items() if module.recognise(source)]
+    if len(names) == 1:
+        return names[0]
+    if names:
+        raise source.error(f"could be {' or '.join(names)}; choose with {option('format')}")
+    if source.head.startswith((b"\xff\xfe", b"\xfe\xff")):
+        raise source.error(NOT_UTF8)
+    if source.head.startswith((b"PK\x03\x04", b"\x1f\x8b", b"\xd0\xcf\x11\xe0")):
+        raise source.error("is an archive or a workbook; unpack it, or save the sheet as CSV")
+    keys = sorted(source.keys if len(source.keys) < 10 else ()) + sorted(source.inner_keys)
+    found = (
+        f"its keys include {', '.join(keys[:15])}" if keys else f"it begins {source.head[:60]!r}"
+    )
+    raise source.error(
+        f"is in no known annotation format: {found}. If it is meant to be one of "
+        f"{', '.join(formats())}, name that with {option('format')} to see what it lacks"
+    )
+
+
+def _check_numbers(annotations: Annotations) -> None:
+    def sound(graphs: list) -> bool:
+        arrays = [
+            numbers
+            for g in graphs
+            for numbers in (g.boxes, g.caption_boxes, g.object_scores, g.relation_scores)
+            if numbers is not None and len(numbers)
+        ]
+        return not arrays or np.abs(np.concatenate(arrays, axis=None)).max() < _LARGEST_NUMBER
+
+    for start in range(0, len(annotations.graphs), 1000):
+        if not sound(graphs := annotations.graphs[start : start + 1000]):
+            name = next(graph.file_name for graph in graphs if not sound([graph]))
+            problem = "a coordinate or score is not a finite number of a possible size"
+            raise InputError(annotations.path, problem, f"image {name!r}")
+
+
+def _fill_sizes(annotations: Annotations) -> None:
+    for graph in annotations.graphs:
+        if not (graph.width and graph.height) and (photo := annotations.image_path(graph)):
+            with suppress(InputError):  # `repair_sizes` reports unreadable photos
+                graph.width, graph.height = read_header(photo).size
+
+
+def _without_images(annotations: Annotations, other: PathName | Annotations) -> Annotations:
+    if not isinstance(other, Annotations):
+        other = read_annotations(other)
+    unwanted = {same_photo_key(graph.file_name) for graph in other.graphs}
+    graphs = [g for g in annotations.graphs if same_photo_key(g.file_name) not in unwanted]
+    note = f"{len(annotations.graphs) - len(graphs):,} images of {other.path.name} are left out"
+    return replace(annotations, graphs=graphs, notes=[*annotations.notes, note])
+
+
+def _listed(value: Any) -> list:
+    if isinstance(value, str | os.PathLike | Annotations):
+        return [value]
+    return list(value or [])

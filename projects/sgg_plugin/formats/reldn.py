@@ -1,0 +1,121 @@
+"""RelDN's layout: COCO detections beside relations in VRD's structure, and its adaptations."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from . import vrd
+from .annotations import Annotations
+from .builder import GraphBuilder, option
+from .coco import is_coco, read_detections
+from .source import Box, Id, Source
+
+_RELATION_FILES = ("rel_annotations_", "rel_only_annotations_", "new_annotations_")
+_Triplets = list[tuple[vrd.End, Id, vrd.End]]
+
+
+def recognise(source: Source) -> bool:
+    if vrd.has_relations(source):
+        return "sbj" in source.inner_keys or _other_half(source) is not None
+    return is_coco(source) and "rel_annotations" not in source.keys and bool(_other_half(source))
+
+
+def read(source: Source, box_order: str | None = None) -> Annotations:
+    """Read a split from either of its two files, or the relations alone if that is all there is."""
+    if (other_half := _other_half(source)) is None:
+        return vrd.read(source, box_order)
+    other = Source(other_half)
+    other.problems, other.notes = source.problems, source.notes
+    boxes, relations = (source, other) if is_coco(source) else (other, source)
+    found = read_detections(boxes)
+    listed = None if source.beside("objects.json") else list(found.categories.values())
+    objects = vrd.IdsOrNames(relations, "object", listed)
+    predicates = vrd.IdsOrNames(relations, "predicate")
+    images = list(found.images.values())
+    by_name = {image.file_name: image for image in images}
+    order = box_order or _infer_order(relations, by_name)
+    for file_name, triplets in vrd.read_relations(relations):
+        if file_name not in by_name:
+            relations.report("unknown-image", f"{boxes.path.name} lacks the image; it is added")
+            images.append(by_name.setdefault(file_name, GraphBuilder(relations, file_name)))
+        image = by_name[file_name]
+        labels = [objects[end.category] for each in triplets for end in (each[0], each[2])]
+        rows = iter(_join(relations, image, labels, _corners(triplets, order)))
+        for (_, predicate, _), subject, object_ in zip(triplets, rows, rows, strict=True):
+            image.relate(subject, predicates[predicate], object_)
+    split = source.split or "train"
+    return source.annotations(
+        [image.build() for image in images],
+        objects.listed,
+        predicates.listed,
+        ["VG_100K", "VG_100K_2", f"{split}_images"],
+    )
+
+
+def _other_half(source: Source) -> Path | None:
+    name = source.path.name.lower()
+    if name.startswith("detections_"):
+        return source.beside(*(name.replace("detections_", each, 1) for each in _RELATION_FILES))
+    if name.startswith(_RELATION_FILES):
+        return source.beside(re.sub("|".join(_RELATION_FILES), "detections_", name, count=1))
+    return None
+
+
+def _corners(triplets: _Triplets, order: str) -> list[Box]:
+    """The boxes of each triplet's subject and object, in turn."""
+    numbers = [end.bbox for each in triplets for end in (each[0], each[2])]
+    if order == "yyxx":  # the usual order, for which numpy's overhead would dominate
+        return [(x1, y1, x2 + 1, y2 + 1) for y1, y2, x1, x2 in numbers]
+    return list(map(tuple, vrd.to_corners(np.reshape(numbers, (-1, 4)), order).tolist()))
+
+
+def _join(source: Source, image: GraphBuilder, labels: list[str], boxes: list[Box]) -> list[int]:
+    """The rows of the image's objects with these labels and boxes. Missing ones are added."""
+    exact = {key: row for row, key in enumerate(zip(image.labels, image.boxes, strict=True))}
+    near: dict[tuple[str, Box], int] = {}
+    rows = []
+    for key in zip(labels, boxes, strict=True):
+        if key not in exact:
+            near = near or _near_keys(exact)
+            row = near.get((key[0], _rounded(key[1])))
+            if row is None:
+                row = image.add(*key)
+                message = f"{key[0]!r} at {list(key[1])} is not among the detections; it is added"
+                source.report("unlisted-object", message)
+            exact[key] = row
+        rows.append(exact[key])
+    return rows
+
+
+def _near_keys(rows: dict[tuple[str, Box], int]) -> dict[tuple[str, Box], int]:
+    """The same rows, under keys that forgive rounding and a disagreement about inclusive ends."""
+    return {
+        (label, _rounded((x1, y1, x2 + slip, y2 + slip))): row
+        for slip in (-1, 1, 0)
+        for (label, (x1, y1, x2, y2)), row in rows.items()
+    }
+
+
+def _rounded(box: Box) -> Box:
+    return (round(box[0], 2), round(box[1], 2), round(box[2], 2), round(box[3], 2))
+
+
+def _infer_order(source: Source, images: dict[str, GraphBuilder]) -> str:
+    """The order in which the first relations' boxes are those of the detections."""
+    matches, total = dict.fromkeys(["yyxx", "xyxy", "xywh"], 0), 0
+    for file_name, triplets in vrd.read_relations(source):
+        detected = np.reshape(images[file_name].boxes if file_name in images else [], (1, -1, 4))
+        for order in matches:
+            ends = np.reshape(_corners(triplets[:50], order), (-1, 1, 4))
+            matches[order] += (np.abs(ends - detected) <= 1.01).all(axis=2).any(axis=1).sum()
+        if (total := total + 2 * len(triplets[:50])) > 500:
+            break
+    source.record = ""
+    order = max(matches, key=matches.__getitem__)
+    if total and not matches[order]:
+        message = "the box order cannot be told, as the relations' boxes match no detection; "
+        source.report("box-order", f"{message}set it with {option('box_order')}", fatal=True)
+    elif order != "yyxx":
+        source.notes.append(f"relations' boxes are read as {order}, which matches the detections")
+    return order

@@ -1,0 +1,49 @@
+"""RelTR's layout: a COCO file for each split, and `rel.json` with the relations of all."""
+
+from .annotations import Annotations
+from .builder import Names, choose_splits
+from .coco import is_coco, read_detections
+from .source import Source, plain_id
+
+_SPLITS = ("train", "val", "test")
+
+
+def recognise(source: Source) -> bool:
+    if is_coco(source):
+        return (
+            source.path.stem.lower() in _SPLITS
+            and "rel_annotations" not in source.keys
+            and source.beside("rel.json") is not None
+        )
+    return "rel_categories" in source.keys and not source.keys.isdisjoint(_SPLITS)
+
+
+def read(source: Source, split: str | None = None) -> Annotations:
+    """Read `rel.json`, or one split's COCO file."""
+    relations = source.companion("the relations", "rel.json") if is_coco(source) else source
+    relations.problems = source.problems
+    if relations is not source:
+        split = split or source.path.stem.lower()
+    predicates = Names(relations, "predicate", relations.field("rel_categories", list[str]))
+    triplets = {
+        name: relations.field(name, dict[str, list[tuple[int, int, int]]])
+        for name in _SPLITS
+        if name in relations.keys
+    }
+    graphs, objects = [], []
+    for name in choose_splits(source, split, {name: len(each) for name, each in triplets.items()}):
+        coco = source.companion(f"the boxes of {name}", f"{name}.json")
+        coco.problems, coco.notes = source.problems, source.notes
+        found = read_detections(coco)
+        for key, rows in triplets[name].items():
+            relations.record = f"{name}[{key!r}]"
+            if (image := found.images.get(plain_id(key))) is None:
+                message = f"{coco.path.name} has no such image; its relations are left out"
+                relations.report("unknown-image", message, len(rows))
+                continue
+            places = dict(enumerate(found.places[plain_id(key)]))
+            for subject, object_, predicate in rows:
+                image.relate(places.get(subject), predicates[predicate], places.get(object_))
+        graphs += [image.build() for image in found.images.values()]
+        objects += found.categories.values()
+    return source.annotations(graphs, objects, predicates.values())

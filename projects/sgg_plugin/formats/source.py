@@ -1,0 +1,229 @@
+"""An annotation file, as a reader sees it."""
+
+import codecs
+import os
+import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from ..errors import InputError, SggError
+from ..graph import SceneGraph, Vocabulary
+from .annotations import Annotations, Problem
+
+T = TypeVar("T")
+Box = tuple[float, float, float, float]
+Id = int | str
+
+_HEAD_BYTES = 65_536
+_SPLIT = re.compile(r"(?<![a-z])(trainval|train|validation|valid|val|test)(\d{4})?(?![a-z])")
+
+
+class Record(msgspec.Struct, gc=False):
+    """The base of the types that describe a format's JSON. Unknown keys are skipped."""
+
+
+class Source:
+    """Gives a reader a file's records, and collects what the reader has to report.
+
+    JSON is first split at its top level only. That is enough to recognise a format, and lets a
+    large file be decoded one record at a time.
+
+    Attributes:
+        record: the record being read, which errors and problems name.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], image_folders: Iterable[Path] = ()) -> None:
+        self.path = Path(path)
+        self._image_folders = list(image_folders)
+        self.record = ""
+        self.problems: list[Problem] = []
+        self.notes: list[str] = []
+        if not self.path.is_file():
+            reason = "is a folder; name the annotation file in it" if self.path.is_dir() else ""
+            raise InputError(path, reason or "no such file")
+        with self.path.open("rb") as file:
+            self.head = file.read(_HEAD_BYTES).removeprefix(codecs.BOM_UTF8).lstrip()
+
+    # Recognising
+
+    @property
+    def is_json(self) -> bool:
+        return self.head.startswith((b"{", b"["))
+
+    @cached_property
+    def keys(self) -> set[str]:
+        """The keys of the top-level JSON object."""
+        return {key for key, _ in self.entries if isinstance(key, str)}
+
+    @cached_property
+    def inner_keys(self) -> set[str]:
+        """The keys, at any depth, near the start of the first top-level entry that has any."""
+        for _, raw in self.entries:
+            if keys := re.findall(rb'"(\w+)"\s*:', memoryview(raw)[:_HEAD_BYTES]):
+                return {key.decode() for key in keys}
+        return set()
+
+    @cached_property
+    def entries(self) -> list[tuple[Id, msgspec.Raw]]:
+        """The top level's keys or positions, with their undecoded values. Empty unless the file
+        is one JSON document."""
+        if not self.is_json:
+            return []
+        data = memoryview(self.path.read_bytes())
+        data = data[3:] if data[:3] == codecs.BOM_UTF8 else data
+        try:
+            top = _TOP_LEVEL.decode(data)
+        except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
+            if "trailing characters" in str(error) and self.head.startswith(b"{"):
+                return []  # a document a line
+            raise self._syntax_error(error, data) from None
+        if isinstance(top, list):
+            return list(enumerate(top))
+        return [(key.text, raw) for key, raw in top.items()]
+
+    # Reading
+
+    def records(self, kind: type[T]) -> Iterator[tuple[Any, T]]:
+        """Each top-level key or position, with its value decoded as `kind`."""
+        if not self.entries and not re.fullmatch(rb"(\[\s*\]|\{\s*\})\s*", self.head):
+            raise self.error("is not one JSON document")
+        decoder = msgspec.json.Decoder(kind, strict=False)
+        for key, raw in self.entries:
+            self.record = f"entry {key!r}"
+            yield key, self._decode(decoder, raw)
+        self.record = ""
+
+    def field(self, key: str, kind: type[T], default: T | None = None) -> T:
+        """The value of a top-level key, decoded as `kind`."""
+        self.record = key
+        found = [raw for name, raw in self.entries if name == key and bytes(_start(raw)) != b"null"]
+        if len(found) > 1:
+            raise self.error("the key appears twice")
+        if found:
+            return self._decode(msgspec.json.Decoder(kind, strict=False), found[0])
+        if default is None:
+            raise self.error("the key is missing")
+        return default
+
+    def beside(self, *patterns: str) -> Path | None:
+        """The first file in this one's folder that matches a pattern, in any letter case."""
+        return next(iter(self.all_beside(*patterns)), None)
+
+    def all_beside(self, *patterns: str) -> list[Path]:
+        folder = self.path.absolute().parent
+        found = []
+        for subfolder, pattern in map(os.path.split, patterns):
+            names = os.listdir(folder / subfolder) if (folder / subfolder).is_dir() else []
+            match = re.compile(re.escape(pattern).replace(r"\*", ".*"), re.IGNORECASE).fullmatch
+            found += [folder / subfolder / name for name in sorted(filter(match, names))]
+        return [path for path in found if path.is_file()]
+
+    def companion(self, what: str, *patterns: str) -> "Source":
+        """A file that must lie beside this one."""
+        if path := self.beside(*patterns):
+            return Source(path)
+        raise InputError(self.path, f"needs {what} beside it, in {' or '.join(patterns)}")
+
+    def as_names(self) -> list[str]:
+        """The file as a JSON list of names."""
+        if self.keys:
+            raise self.error("must be a list of names")
+        return [name for _, name in self.records(str)]
+
+    @property
+    def split(self) -> str | None:
+        """The split in the file's name, such as "val" or "train2017"."""
+        found = _SPLIT.search(self.path.stem.lower())
+        return found[0] if found else None
+
+    # Reporting
+
+    def error(self, problem: str) -> InputError:
+        return InputError(self.path, problem, self.record or None)
+
+    def report(self, kind: str, message: str, count: int = 1, fatal: bool = False) -> None:
+        self.problems.append(Problem(kind, self.record, message, count, fatal))
+
+    def note_unread(self, count: int, what: str) -> None:
+        if count:
+            self.notes.append(f"{count:,} {what} are not read")
+
+    def annotations(
+        self,
+        graphs: list[SceneGraph],
+        objects: Iterable[str] = (),
+        predicates: Iterable[str] = (),
+        folders: Iterable[str] = (),
+    ) -> Annotations:
+        """The reader's result.
+
+        Args:
+            objects, predicates: the file's name lists, if it has any.
+            folders: where the format keeps photos, relative to the file, besides the usual places.
+        """
+        self.record = ""
+        try:
+            vocabulary = Vocabulary(dict.fromkeys(objects), dict.fromkeys(predicates))
+        except SggError as error:
+            raise self.error(str(error)) from None
+        places = [*folders]
+        if self.split:
+            places += [f"images/{self.split}", self.split, f"../{self.split}"]
+        parent = self.path.absolute().parent
+        paths = (Path(os.path.normpath(parent / place)) for place in [*places, "images", "."])
+        image_folders = self._image_folders or list(dict.fromkeys(paths))
+        return Annotations(
+            self.path, "", graphs, vocabulary, image_folders, self.problems, self.notes
+        )
+
+    def _decode(self, decoder: msgspec.json.Decoder, raw: msgspec.Raw) -> Any:
+        try:
+            return decoder.decode(raw)
+        except msgspec.ValidationError as error:
+            problem, _, place = str(error).partition(" - at `$")
+            self.record += place.rstrip("`")
+            raise self.error(problem) from None
+        except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
+            raise self._syntax_error(error, memoryview(raw)) from None
+
+    def _syntax_error(self, error: Exception, data: memoryview) -> InputError:
+        if isinstance(error, RecursionError):
+            return self.error("the JSON is nested too deeply")
+        if isinstance(error, UnicodeError) or b"\0" in self.head:
+            return self.error(NOT_UTF8)
+        if not (found := re.search(r"\(byte (\d+)\)", str(error))):
+            return self.error("the JSON ends too early; was the file cut short?")
+        at = int(found[1])
+        near = " ".join(bytes(data[max(at - 30, 0) : at + 20]).decode(errors="replace").split())
+        self.record = self.record or f"line {bytes(data[:at]).count(10) + 1}"
+        return self.error(f"{str(error).removesuffix(found[0])}near {near!r}")
+
+
+NOT_UTF8 = "the text is not UTF-8; save the file in that encoding"
+
+
+class _Key:
+    """A JSON key that equals no other, so that a repeated key does not hide the first one."""
+
+    __slots__ = ("text",)
+
+    def __init__(self, _: type, text: str) -> None:
+        self.text = text
+
+
+_TOP_LEVEL = msgspec.json.Decoder(dict[_Key, msgspec.Raw] | list[msgspec.Raw], dec_hook=_Key)
+
+
+def _start(raw: msgspec.Raw) -> memoryview:
+    return memoryview(raw)[:4]
+
+
+def plain_id(value: Id) -> Id:
+    """An id as a number if it is one, so that 7 and "7" are the same id."""
+    if isinstance(value, str) and re.fullmatch(r"0|[1-9][0-9]{0,17}", value := value.strip()):
+        return int(value)
+    return value
