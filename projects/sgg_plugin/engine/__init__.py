@@ -1,0 +1,1 @@
+"""Training, the model folder, and inference with a stored model."""

@@ -48,6 +48,13 @@ class SceneGraph:
             )
         ]
 
+    def size_or_extent(self) -> tuple[int, int]:
+        """Width and height. Where they are unknown, the boxes' extent stands in."""
+        if self.width and self.height:
+            return self.width, self.height
+        width, height = np.ceil(self.boxes[:, 2:].max(axis=0, initial=1))
+        return int(width), int(height)
+
     def select_relations(self, which: ArrayLike) -> "SceneGraph":
         """The graph with only the relations that a mask or a list of rows picks."""
         rows = _rows(which)

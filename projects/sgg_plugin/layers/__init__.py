@@ -1,0 +1,1 @@
+"""Reusable layers that know nothing of any one method."""

@@ -1,0 +1,34 @@
+"""Validation data for datasets that publish only a training and a test set."""
+
+from dataclasses import replace
+from pathlib import PurePath
+from zlib import crc32
+
+from detectron2.data import DatasetCatalog
+
+from ..errors import SggError
+from ..formats.annotations import Annotations
+from .catalog import load_annotations, register_scene_graphs
+
+
+def hold_out(name: str, part: str, percent: int = 10) -> str:
+    """Register the "fit" or the "validation" part of a dataset, and return its name.
+
+    The image's file name decides, so a photo that two datasets share lands on one side in both.
+    """
+    if part not in ("fit", "validation"):
+        raise SggError(f"a dataset's part is 'fit' or 'validation', not {part!r}")
+
+    def load() -> Annotations:
+        whole = load_annotations(name)
+        graphs = [
+            graph
+            for graph in whole.graphs
+            if (crc32(PurePath(graph.file_name).stem.encode()) % 100 < percent) == (part != "fit")
+        ]
+        return replace(whole, graphs=graphs)
+
+    part_name = f"{name}_{part}{percent}"
+    if part_name not in DatasetCatalog:
+        register_scene_graphs(part_name, load)
+    return part_name

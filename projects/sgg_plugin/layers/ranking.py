@@ -1,0 +1,91 @@
+"""An image's best triplets, found without scoring pairs that cannot be among them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ..structures import Relations
+
+
+def all_pairs(count: int, device: torch.device | str = "cpu") -> Tensor:
+    """(count * (count - 1), 2) ordered pairs, each beside its reverse."""
+    unordered = torch.triu_indices(count, count, 1, device=device).T
+    return torch.stack([unordered, unordered.flip(1)], dim=1).view(-1, 2)
+
+
+@dataclass
+class TripletRanker:
+    """Ranks triplets by subject score x object score x predicate probability.
+
+    A probability is at most 1, so the two box scores bound a pair's triplets. Pairs are scored in
+    order of that bound, in chunks, until none that is left can beat the K-th best so far.
+
+    Attributes:
+        predicates_per_pair: the result holds the top K under each of these limits (None is no
+            limit), so one list serves the metrics with and without the graph constraint.
+        chunk_size: the most pairs scored at once, which bounds memory.
+    """
+
+    top_k: int = 100
+    predicates_per_pair: Sequence[int | None] = (1, 2, 10, None)
+    chunk_size: int = 1024
+
+    def __call__(
+        self,
+        pairs: Tensor,
+        box_scores: Tensor,
+        probabilities: Callable[[Tensor], Tensor],
+        every_pair: bool = False,
+    ) -> Relations:
+        """
+        Args:
+            pairs: (M, 2) rows of `box_scores`.
+            probabilities: from some of the pairs (P, 2) to their predicates' (P, predicates).
+            every_pair: add each other pair's best triplet, which pair accuracy needs.
+
+        Returns:
+            The triplets, best first.
+        """
+        bounds, order = box_scores[pairs].prod(dim=1).sort(descending=True, stable=True)
+        pairs = pairs[order]
+        # Under any limit, the top K triplets come from the K pairs whose best triplet is best.
+        leaders, table = pairs[:0], None
+        also_ran = []
+        done = 0
+        while True:
+            chunk = slice(done, done + self._next_chunk_size(done, bounds))
+            scores = probabilities(pairs[chunk]) * bounds[chunk, None]
+            leaders = torch.cat([leaders, pairs[chunk]])
+            table = scores if table is None else torch.cat([table, scores])
+            best, predicates = table.max(dim=1)
+            order = best.argsort(descending=True, stable=True)
+            if every_pair:
+                also_ran.append(Relations(leaders, predicates, best)[order[self.top_k :]])
+            order = order[: self.top_k]
+            leaders, table, done = leaders[order], table[order], chunk.stop
+            if not every_pair and len(order) == self.top_k:
+                bounds = bounds[: max(done, int((bounds > best[order[-1]]).sum()))]
+                pairs = pairs[: len(bounds)]
+            if done >= len(pairs):
+                ranked = Relations.cat([self._top_triplets(leaders, table), *also_ran])
+                assert ranked.scores is not None
+                return ranked[ranked.scores.argsort(descending=True, stable=True)]
+
+    def _next_chunk_size(self, done: int, bounds: Tensor) -> int:
+        """Start small, since the first scores may rule most pairs out. Even, to keep a pair and
+        its reverse together."""
+        if len(bounds) <= self.chunk_size // 2:
+            return self.chunk_size
+        return min(self.chunk_size, 2 * max(self.top_k, done // 4))
+
+    def _top_triplets(self, pairs: Tensor, table: Tensor) -> Relations:
+        scores, predicates = table.sort(dim=1, descending=True, stable=True)
+        wanted = torch.zeros_like(scores, dtype=torch.bool)
+        for limit in self.predicates_per_pair:
+            allowed = scores[:, :limit]
+            top = allowed.flatten().argsort(descending=True, stable=True)[: self.top_k]
+            wanted[top // allowed.shape[1], top % allowed.shape[1]] = True
+        rows, places = wanted.nonzero(as_tuple=True)
+        return Relations(pairs[rows], predicates[rows, places], scores[rows, places])

@@ -1,0 +1,12 @@
+"""Linear layers as the scene graph papers start them."""
+
+from torch import nn
+
+from .linear import FastLinear
+
+
+def xavier_linear(in_features: int, out_features: int) -> nn.Linear:
+    layer = FastLinear(in_features, out_features)
+    nn.init.xavier_uniform_(layer.weight)
+    nn.init.zeros_(layer.bias)
+    return layer

@@ -1,0 +1,79 @@
+"""The plugin's keys in a yacs config, for `build_model` and `DefaultPredictor`."""
+
+from typing import Any
+
+import numpy as np
+from detectron2.config import CfgNode
+from detectron2.data import MetadataCatalog
+from detectron2.modeling import GeneralizedRCNN
+
+from ..errors import SggError
+from ..graph import Vocabulary
+from ..layers.ranking import TripletRanker
+from .detectors import RCNNDetector
+from .roi_heads import add_relation_head_config
+
+
+def add_sgg_config(cfg: CfgNode) -> None:
+    """The R-CNN that the rest of the config describes becomes the detector."""
+    cfg.MODEL.SGG = CfgNode(
+        dict(
+            OBJECTS=[],  # with no names here, they come from the first of DATASETS.TRAIN
+            PREDICATES=[],
+            TASKS=["sgdet"],
+            TOP_K=100,
+            OVERLAPPING_ONLY=False,
+            DETECTOR_WEIGHTS="",
+            FREEZE_DETECTOR=False,
+        )
+    )
+    cfg.MODEL.RELDN = CfgNode(
+        dict(
+            SEMANTIC=True,
+            SPATIAL=True,
+            VISUAL=True,
+            SKIP=True,
+            SECOND_BACKBONE=False,
+            CONTRASTIVE_WEIGHTS=[1.0, 0.5, 0.1],
+            MARGIN=0.2,
+        )
+    )
+    add_relation_head_config(cfg)
+
+
+def shared_arguments(cfg: CfgNode) -> dict[str, Any]:
+    """The arguments of `SceneGraphModel`, but for its scorer."""
+    own, training = cfg.MODEL.SGG, _training_metadata(cfg)
+    vocabulary = training.vocabulary if training else Vocabulary(own.OBJECTS, own.PREDICATES)
+    cfg = cfg.clone()
+    cfg.defrost()
+    cfg.MODEL.ROI_HEADS.NUM_CLASSES = len(vocabulary.objects)
+    detector = RCNNDetector(
+        GeneralizedRCNN(cfg),
+        frozen=own.FREEZE_DETECTOR,
+        weights=own.DETECTOR_WEIGHTS or None,
+        image_format=cfg.INPUT.FORMAT,
+    )
+    return {
+        "vocabulary": vocabulary,
+        "detector": detector,
+        "tasks": own.TASKS,
+        "ranker": TripletRanker(own.TOP_K),
+        "overlapping_only": own.OVERLAPPING_ONLY,
+    }
+
+
+def training_counts(cfg: CfgNode) -> np.ndarray | None:
+    training = _training_metadata(cfg)
+    return training.count_relations(cfg.MODEL.SGG.OVERLAPPING_ONLY) if training else None
+
+
+def _training_metadata(cfg: CfgNode) -> Any:
+    if cfg.MODEL.SGG.PREDICATES:
+        return None
+    if not cfg.DATASETS.TRAIN or not MetadataCatalog.get(cfg.DATASETS.TRAIN[0]).get("vocabulary"):
+        raise SggError(
+            "set MODEL.SGG.OBJECTS and MODEL.SGG.PREDICATES, or import sgg_plugin.data and name "
+            "a scene graph dataset in DATASETS.TRAIN"
+        )
+    return MetadataCatalog.get(cfg.DATASETS.TRAIN[0])

@@ -1,0 +1,87 @@
+"""A pretrained DETR from the model hub, frozen."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import torch
+from detectron2.layers import ShapeSpec, batched_nms
+from detectron2.structures import Boxes, Instances
+from torch import Tensor
+from torchvision.ops import box_convert
+from torchvision.transforms.functional import normalize
+
+from ..hub import HubModel
+from .base import Detector, Observation
+from .cache import DetectorCache, join_observations
+from .given_boxes import IMAGENET_MEAN, IMAGENET_STD
+
+STRIDE = 32
+
+
+class DetrDetector(Detector):
+    """Its feature map is the transformer encoder's output.
+
+    Args:
+        nms_threshold: DETR's unsure queries often repeat a sure one; this removes them.
+        channels: the width of the model's transformer.
+        cache_dir: where to keep its output.
+    """
+
+    TRAINING_ONLY = ("cache_dir",)
+
+    def __init__(
+        self,
+        name: str = "facebook/detr-resnet-50",
+        score_threshold: float = 0.05,
+        nms_threshold: float = 0.6,
+        channels: int = 256,
+        cache_dir: str | None = None,
+    ) -> None:
+        super().__init__()
+        self.detr = HubModel("DetrForObjectDetection", name)
+        self.score_threshold, self.nms_threshold = score_threshold, nms_threshold
+        self.channels = channels
+        self.cache = DetectorCache(cache_dir) if cache_dir else None
+
+    @cached_property
+    def _classes(self) -> dict[int, str]:
+        """COCO's numbering has gaps, which the model keeps as outputs named "N/A"."""
+        labels = sorted(self.detr.network.config.id2label.items())
+        return {column: name for column, name in labels if name != "N/A"}
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self._classes.values())
+
+    def output_shape(self) -> dict[str, ShapeSpec]:
+        return {"encoder": ShapeSpec(channels=self.channels, stride=STRIDE)}
+
+    @torch.no_grad()
+    def forward(
+        self, images: Sequence[Tensor], targets: Sequence[Instances] | None = None
+    ) -> Observation:
+        # An image at a time: padding would make a photo's result depend on its batch.
+        if self.cache is not None:
+            seen = self.cache.observe(images, self._observe, self.detr.network)
+        else:
+            seen = join_observations([self._observe([image]) for image in images])
+        return Observation(seen.features, [self._confident(each) for each in seen.detections])
+
+    def _observe(self, images: Sequence[Tensor]) -> Observation:
+        [image] = images
+        height, width = image.shape[1:]
+        pixels = normalize(image[None].float(), list(IMAGENET_MEAN), list(IMAGENET_STD))
+        output = self.detr.on(image.device)(pixels.contiguous(memory_format=torch.channels_last))
+
+        scores, classes = output.logits[0].float().softmax(dim=1)[:, list(self._classes)].max(dim=1)
+        boxes = Boxes(box_convert(output.pred_boxes[0].float(), "cxcywh", "xyxy"))
+        boxes.scale(width, height)
+        boxes.clip((height, width))
+        queries = Instances((height, width), pred_boxes=boxes, pred_classes=classes, scores=scores)
+        cells = output.encoder_last_hidden_state.unflatten(1, (-(-height // STRIDE), -1))
+        return Observation({"encoder": cells.permute(0, 3, 1, 2)}, [queries])
+
+    def _confident(self, queries: Instances) -> Instances:
+        found = queries[(queries.scores > self.score_threshold) & queries.pred_boxes.nonempty()]
+        boxes = found.pred_boxes.tensor
+        return found[batched_nms(boxes, found.scores, found.pred_classes, self.nms_threshold)]

@@ -1,0 +1,62 @@
+"""No detection: the boxes come with the input."""
+
+from collections.abc import Sequence
+
+import torch
+from detectron2.layers import ShapeSpec
+from detectron2.modeling import Backbone
+from detectron2.structures import ImageList, Instances
+from torch import Tensor
+
+from .base import Detector, Observation
+
+IMAGENET_MEAN = (123.675, 116.28, 103.53)
+IMAGENET_STD = (58.395, 57.12, 57.375)
+
+
+class GivenBoxes(Detector):
+    """Feature maps from an optional backbone. Without one, a model reads annotations alone.
+
+    Args:
+        in_features: the backbone's maps to pass on; all by default.
+        reverse_channels: for a backbone that expects the other of RGB and BGR.
+    """
+
+    finds_boxes = False
+    pixel_mean: Tensor
+    pixel_std: Tensor
+
+    def __init__(
+        self,
+        backbone: Backbone | None = None,
+        in_features: Sequence[str] | None = None,
+        frozen: bool = False,
+        pixel_mean: Sequence[float] = IMAGENET_MEAN,
+        pixel_std: Sequence[float] = IMAGENET_STD,
+        reverse_channels: bool = False,
+    ) -> None:
+        super().__init__()
+        self.backbone, self.frozen, self.reverse_channels = backbone, frozen, reverse_channels
+        shapes = backbone.output_shape() if backbone is not None else {}
+        self._shapes = {name: shapes[name] for name in in_features or shapes}
+        for name, values in (("pixel_mean", pixel_mean), ("pixel_std", pixel_std)):
+            self.register_buffer(name, torch.tensor(list(values)).view(-1, 1, 1), persistent=False)
+        if frozen:
+            self.requires_grad_(False).eval()
+
+    def train(self, mode: bool = True) -> "GivenBoxes":
+        return super().train(mode and not self.frozen)
+
+    def output_shape(self) -> dict[str, ShapeSpec]:
+        return self._shapes
+
+    def forward(
+        self, images: Sequence[Tensor], targets: Sequence[Instances] | None = None
+    ) -> Observation:
+        if self.backbone is None:
+            return Observation()
+        images = [each.flip(0) if self.reverse_channels else each for each in images]
+        normalised = [(each - self.pixel_mean) / self.pixel_std for each in images]
+        batch = ImageList.from_tensors(normalised, self.backbone.size_divisibility)
+        features = self.backbone(batch.tensor)
+        return Observation({name: features[name] for name in self._shapes})

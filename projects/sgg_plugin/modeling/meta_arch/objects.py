@@ -1,0 +1,111 @@
+"""Labelled boxes for each task, in the names that the caller wants."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from detectron2.layers import batched_nms
+from detectron2.structures import Instances
+from torch import Tensor, nn
+
+from ...errors import SggError
+from ...graph import Vocabulary
+from ...structures import Scenes, translate_ids
+from ..detectors import Detector, Observation
+
+Names = tuple[str, ...]
+
+DUPLICATE_IOU = 0.7
+
+
+class BoxLabeller(nn.Module):
+    """Labels boxes from names, which is how classes outside the detector's are found."""
+
+    def forward(self, scenes: Scenes, names: Names) -> Tensor:
+        """(N, names) probabilities. `scenes.labels` holds the detector's opinion, or -1."""
+        raise NotImplementedError
+
+    def losses(self, scenes: Scenes, truths: Sequence[Instances]) -> dict[str, Tensor]:
+        """In `scenes`, each image's true boxes come first."""
+        return {}
+
+
+@dataclass
+class ObjectFinder:
+    """Each method returns an `Instances` an image, with `pred_classes` as positions in `wanted`."""
+
+    detector: Detector
+    labeller: BoxLabeller | None
+    own_names: Names
+    max_boxes: int
+
+    @property
+    def known(self) -> Names:
+        """The detector's classes."""
+        return self.detector.names or self.own_names
+
+    def require(self, task: str) -> None:
+        if self.detector.finds_boxes or task == "predcls" or (task == "sgcls" and self.labeller):
+            return
+        raise SggError(
+            f"this model has no detector, so it needs labelled boxes and cannot do {task}"
+        )
+
+    def detect(self, seen: Observation, wanted: Names) -> list[Instances]:
+        if not self._needs_labeller(wanted):
+            return self.recognised(seen, wanted)
+        found = [each[: self.max_boxes] for each in seen.detections]
+        relabelled = _labelled(found, self._ask_labeller(seen, found, wanted))
+        return [_distinct(each[each.scores > 0]) for each in relabelled]
+
+    def recognised(self, seen: Observation, wanted: Names) -> list[Instances]:
+        """The detections whose class is wanted, with no help from the labeller."""
+        if not self.labeller and set(wanted).isdisjoint(self.known):
+            raise SggError(
+                f"the detector knows none of the classes; it has {', '.join(self.known)}"
+            )
+        found = [
+            _with(each, pred_classes=translate_ids(each.pred_classes, self.known, wanted))
+            for each in seen.detections
+        ]
+        return [each[each.pred_classes >= 0][: self.max_boxes] for each in found]
+
+    def classify(
+        self, seen: Observation, given: Sequence[Instances], wanted: Names
+    ) -> list[Instances]:
+        """Label every given box."""
+        self.require("sgcls")
+        if not self.detector.finds_boxes:
+            unnamed = [_with(it, pred_classes=torch.full_like(it.pred_classes, -1)) for it in given]
+            return _labelled(given, self._ask_labeller(seen, unnamed, wanted))
+        scores = self.detector.classify(seen, [each.pred_boxes for each in given], len(self.known))
+        if self._needs_labeller(wanted):
+            return _labelled(given, self._ask_labeller(seen, _labelled(given, scores), wanted))
+        columns = translate_ids(torch.arange(len(wanted), device=scores.device), wanted, self.known)
+        return _labelled(given, scores[:, columns] * (columns >= 0))
+
+    def _needs_labeller(self, wanted: Names) -> bool:
+        return self.labeller is not None and not set(wanted) <= set(self.known)
+
+    def _ask_labeller(self, seen: Observation, boxes: Sequence[Instances], wanted: Names) -> Tensor:
+        assert self.labeller is not None
+        scenes = Scenes.join(boxes, Vocabulary(self.known), seen.features, seen.images)
+        return self.labeller(scenes, wanted)
+
+
+def _with(instances: Instances, **fields: Tensor) -> Instances:
+    return Instances(instances.image_size, **instances.get_fields() | fields)
+
+
+def _labelled(boxes: Sequence[Instances], probabilities: Tensor) -> list[Instances]:
+    parts = probabilities.float().split([len(each) for each in boxes])
+    return [
+        _with(each, pred_classes=best.indices, scores=each.scores * best.values)
+        for each, best in zip(boxes, (part.max(dim=1) for part in parts), strict=True)
+    ]
+
+
+def _distinct(found: Instances) -> Instances:
+    """Detections of two classes on one object become duplicates when both get one name."""
+    boxes = found.pred_boxes.tensor
+    return found[batched_nms(boxes, found.scores, found.pred_classes, DUPLICATE_IOU)]

@@ -1,0 +1,99 @@
+"""Checkpoints that load completely or not at all, and are never left half written."""
+
+import os
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+from pickle import UnpicklingError
+from typing import Any
+
+import torch
+from detectron2.checkpoint import DetectionCheckpointer
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import nn
+
+from ..errors import InputError, SggError
+from ..files import atomic_path
+
+WEIGHTS_FILE = "model.safetensors"
+
+
+class StrictCheckpointer(DetectionCheckpointer):
+    """detectron2's checkpointer, for which a mismatch is an error and not a line in the log.
+    It also reads a model folder's weights.
+
+    Args:
+        new_weights: patterns of the model's names that a checkpoint may lack, or hold in another
+            shape.
+        unused_weights: patterns of a checkpoint's names that the model may lack.
+    """
+
+    def __init__(
+        self,
+        model: nn.Module,
+        save_dir: str = "",
+        new_weights: Sequence[str] = (),
+        unused_weights: Sequence[str] = (),
+        **checkpointables: Any,
+    ) -> None:
+        super().__init__(model, save_dir, **checkpointables)
+        self.new_weights, self.unused_weights = new_weights, unused_weights
+
+    def load(self, path: str, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        if os.path.isdir(path):
+            path = os.path.join(path, WEIGHTS_FILE)
+        if path and "://" not in path and not os.path.isfile(path):
+            raise InputError(path, "there is no such checkpoint")
+        try:
+            return super().load(path, *args, **kwargs)
+        except SggError as error:
+            raise InputError(path, str(error)) from error
+
+    def save(self, name: str, **extras: Any) -> None:
+        if self.save_dir and self.save_to_disk:
+            parts = {"model": self.model, **self.checkpointables}
+            with atomic_path(Path(self.save_dir, f"{name}.pth")) as scratch:
+                torch.save({key: it.state_dict() for key, it in parts.items()} | extras, scratch)
+            with atomic_path(Path(self.save_dir, "last_checkpoint")) as scratch:
+                scratch.write_text(f"{name}.pth")
+
+    def _load_file(self, filename: str) -> dict[str, Any]:
+        try:
+            if filename.endswith(".safetensors"):
+                return {"model": load_file(filename)}
+            return super()._load_file(filename)
+        except (SafetensorError, UnpicklingError, RuntimeError, EOFError) as error:
+            raise SggError(f"the checkpoint is damaged or is not one ({error})") from error
+
+    def _load_model(self, checkpoint: dict[str, Any]) -> Any:
+        differences = super()._load_model(checkpoint)
+        reshaped = [name for name, *_ in differences.incorrect_shapes]
+        missing = set(differences.missing_keys) - set(reshaped)
+        faults = {
+            "lacks": _unexcused(missing, self.new_weights),
+            "has another shape for": _unexcused(reshaped, self.new_weights),
+            "has the unknown": _unexcused(differences.unexpected_keys, self.unused_weights),
+        }
+        listed = [
+            f"it {fault} {', '.join(names[:3])}" + f" and {len(names) - 3} more" * (len(names) > 3)
+            for fault, names in faults.items()
+            if names
+        ]
+        if listed:
+            raise SggError(
+                f"the checkpoint does not fit the model: {'; '.join(listed)}. To start training "
+                "from a part of it, name the rest in train.new_weights and train.unused_weights"
+            )
+        return differences
+
+
+def load_weights(model: nn.Module, path: str | os.PathLike[str]) -> None:
+    """Fill every weight of `model` from a checkpoint or a model folder."""
+    if not path:
+        raise SggError("a frozen detector needs its trained weights: set model.detector.weights")
+    StrictCheckpointer(model).load(str(path))
+
+
+def _unexcused(names: Iterable[str], patterns: Sequence[str]) -> list[str]:
+    return sorted(name for name in names if not any(fnmatchcase(name, it) for it in patterns))
