@@ -5,3 +5,5 @@ MAX_ANNOTATED_BOXES = 10_000  # in one image of an annotation file
 MAX_SCORED_BOXES = 1_000  # in one image given to a model: a million pairs
 MAX_NAMES = 200_000  # object or predicate names in one vocabulary
 MAX_LINE_CHARACTERS = 200_000_000  # in one scene graph line: two million relations
+MAX_RELATION_COMPARISONS = 100_000_000  # predicted times true relations of one evaluated image
+MAX_TABLE_ROWS = 50_000_000  # in one array of an h5 file

@@ -1,6 +1,8 @@
 """Annotation formats, a module each. A format's conventions end in its reader."""
 
 from .annotations import Annotations, Problem
+from .conversion import Conversion, convert
 from .reading import read_annotations
+from .sizes import repair_sizes
 
-__all__ = ["Annotations", "Problem", "read_annotations"]
+__all__ = ["Annotations", "Conversion", "Problem", "convert", "read_annotations", "repair_sizes"]

@@ -27,6 +27,9 @@ class Problem:
     count: int = 1
     fatal: bool = False
 
+    def __str__(self) -> str:
+        return f"{self.record}: {self.message}" if self.record else self.message
+
 
 @dataclass
 class Annotations:
@@ -39,6 +42,7 @@ class Annotations:
         notes: what else the reader decided or did not read.
         category_ids: the number that a COCO file gives each object name.
         relative_boxes: whether the file stores boxes as shares of the image's size.
+        files: the file and its companions.
     """
 
     path: Path
@@ -50,6 +54,7 @@ class Annotations:
     notes: list[str] = field(default_factory=list)
     category_ids: dict[str, int] = field(default_factory=dict, repr=False)
     relative_boxes: bool = False
+    files: list[Path] = field(default_factory=list, repr=False)
 
     def image_path(self, graph: SceneGraph) -> Path | None:
         """The graph's photo, even if its extension or letter case differs on disk."""

@@ -1,6 +1,6 @@
 """The parts from which readers assemble graphs."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Sized
 from itertools import chain
 
 import numpy as np
@@ -126,7 +126,7 @@ def from_xywh(x: float, y: float, width: float, height: float) -> Box:
     return (x, y, x + width, y + height)
 
 
-def check_same_length(source: Source, **lists: Sequence) -> None:
+def check_same_length(source: Source, **lists: Sized) -> None:
     """Refuse lists that should run in parallel but do not."""
     if len(set(map(len, lists.values()))) > 1:
         lengths = ", ".join(f"{name} has {len(values):,}" for name, values in lists.items())

@@ -1,14 +1,27 @@
 """COCO: boxes or captions, with or without SGG-Benchmark's `rel_annotations`."""
 
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 import msgspec
+import numpy as np
 
 from .annotations import Annotations
 from .builder import GraphBuilder, from_xywh
 from .source import Box, Id, Record, Source, plain_id
+from .writing import has_numeric_ids, plain_numbers, write_json
 
 BOX_ORDER = "xywh"
+HOLDS = {
+    "object scores",
+    "relation scores",
+    "crowd flags",
+    "numeric image ids",
+    "category ids",
+    "unused names",
+    "objects with another's label and box",
+}
 _NO_RELATION = {"__background__", "__no_relation__"}
 
 
@@ -87,6 +100,62 @@ def read(source: Source) -> Annotations:
     )
     annotations.category_ids = {name: n for n, name in categories.items() if isinstance(n, int)}
     return annotations
+
+
+def write(annotations: Annotations, path: Path) -> None:
+    vocabulary = annotations.vocabulary
+    # Ids start at 1, because other tools take 0 for the background.
+    category_ids = {name: n for n, name in enumerate(vocabulary.objects, 1)}
+    if annotations.category_ids.keys() >= category_ids.keys():
+        category_ids = {name: annotations.category_ids[name] for name in category_ids}
+    document = encode_detections(annotations, category_ids)
+    relations: list[dict] = []
+    first_id = 1
+    for image, graph in zip(document["images"], annotations.graphs, strict=True):
+        for row, (subject, object_) in enumerate((graph.pairs + first_id).tolist()):
+            relations.append(
+                {
+                    "id": len(relations) + 1,
+                    "image_id": image.id,
+                    "subject_id": subject,
+                    "object_id": object_,
+                    "predicate_id": vocabulary.predicate_ids[graph.predicates[row]] + 1,
+                    **_score(graph.relation_scores, row),
+                }
+            )
+        first_id += len(graph.labels)
+    predicates = [Category(n, name) for n, name in enumerate(vocabulary.predicates, 1)]
+    write_json(document | {"rel_categories": predicates, "rel_annotations": relations}, path)
+
+
+def encode_detections(annotations: Annotations, category_ids: dict[str, int]) -> dict[str, Any]:
+    """A COCO document of the images and objects. Annotation ids count from 1."""
+    images = []
+    objects: list[dict] = []
+    keeps_ids = has_numeric_ids(annotations)
+    for number, graph in enumerate(annotations.graphs, 1):
+        image_id = graph.image_id if keeps_ids and graph.image_id is not None else number
+        images.append(Image(image_id, graph.file_name, graph.width, graph.height))
+        # Rounding undoes the subtraction's error, which would show as 89.99999999999999.
+        sides = (graph.boxes[:, 2:] - graph.boxes[:, :2]).round(9)
+        for row, box in enumerate(plain_numbers(np.hstack([graph.boxes[:, :2], sides]))):
+            objects.append(
+                {
+                    "id": len(objects) + 1,
+                    "image_id": image_id,
+                    "category_id": category_ids[graph.labels[row]],
+                    "bbox": box,
+                    "area": box[2] * box[3],
+                    "iscrowd": 0 if graph.is_crowd is None else int(graph.is_crowd[row]),
+                    **_score(graph.object_scores, row),
+                }
+            )
+    categories = [Category(n, name) for name, n in category_ids.items()]
+    return {"info": {}, "images": images, "categories": categories, "annotations": objects}
+
+
+def _score(scores: np.ndarray | None, row: int) -> dict[str, float]:
+    return {} if scores is None else {"score": float(scores[row])}
 
 
 def read_detections(source: Source) -> Detections:

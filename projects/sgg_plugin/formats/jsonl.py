@@ -7,6 +7,16 @@ from .lines import read_lines, write_lines
 from .source import Source
 
 BOX_ORDER = "xyxy"
+HOLDS = {
+    "object scores",
+    "relation scores",
+    "crowd flags",
+    "region captions",
+    "frame numbers",
+    "numeric image ids",
+    "other image ids",
+    "objects with another's label and box",
+}
 
 
 def recognise(source: Source) -> bool:

@@ -97,7 +97,7 @@ def refuse_fatal(path: Path, problems: list[Problem]) -> None:
 def log_problems(path: Path, problems: list[Problem]) -> None:
     if problems:
         counts = ", ".join(f"{count:,} {kind}" for kind, count in count_by_kind(problems).items())
-        first = ": ".join(filter(None, [problems[0].record, problems[0].message]))
+        first = problems[0]
         logger.warning(f"{path} has problems ({counts}); `sgg inspect` lists them. First: {first}")
 
 

@@ -5,11 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
-from . import vrd
+from ..errors import SggError
+from ..graph import SceneGraph, Vocabulary
+from . import coco, vrd
 from .annotations import Annotations
 from .builder import GraphBuilder, option
-from .coco import is_coco, read_detections
-from .source import Box, Id, Source
+from .source import Box, Id, Source, split_in
+from .writing import plain_numbers, require_distinct_names, write_json
+
+HOLDS = {"object scores", "crowd flags", "numeric image ids", "unused names"}
 
 _RELATION_FILES = ("rel_annotations_", "rel_only_annotations_", "new_annotations_")
 _Triplets = list[tuple[vrd.End, Id, vrd.End]]
@@ -18,17 +22,18 @@ _Triplets = list[tuple[vrd.End, Id, vrd.End]]
 def recognise(source: Source) -> bool:
     if vrd.has_relations(source):
         return "sbj" in source.inner_keys or _other_half(source) is not None
-    return is_coco(source) and "rel_annotations" not in source.keys and bool(_other_half(source))
+    return (
+        coco.is_coco(source) and "rel_annotations" not in source.keys and bool(_other_half(source))
+    )
 
 
 def read(source: Source, box_order: str | None = None) -> Annotations:
     """Read a split from either of its two files, or the relations alone if that is all there is."""
     if (other_half := _other_half(source)) is None:
         return vrd.read(source, box_order)
-    other = Source(other_half)
-    other.problems, other.notes = source.problems, source.notes
-    boxes, relations = (source, other) if is_coco(source) else (other, source)
-    found = read_detections(boxes)
+    other = source.companion("its other half", other_half.name)
+    boxes, relations = (source, other) if coco.is_coco(source) else (other, source)
+    found = coco.read_detections(boxes)
     listed = None if source.beside("objects.json") else list(found.categories.values())
     objects = vrd.IdsOrNames(relations, "object", listed)
     predicates = vrd.IdsOrNames(relations, "predicate")
@@ -51,6 +56,52 @@ def read(source: Source, box_order: str | None = None) -> Annotations:
         predicates.listed,
         ["VG_100K", "VG_100K_2", f"{split}_images"],
     )
+
+
+def write(annotations: Annotations, path: Path) -> None:
+    """Write one split into a folder. Name lists that are there are extended, so that ids hold.
+
+    Args:
+        path: the folder, or the `rel_annotations_SPLIT.json` in it.
+    """
+    require_distinct_names(annotations)
+    folder, split = path, split_in(annotations.path.stem) or "train"
+    if path.suffix.lower() == ".json":
+        if not path.name.startswith("rel_annotations_"):
+            raise SggError(
+                "RelDN's layout is several files: name a folder or a rel_annotations_SPLIT.json"
+            )
+        folder, split = path.parent, path.stem.removeprefix("rel_annotations_")
+    targets = [folder / f"{kind}_{split}.json" for kind in ("detections", "rel_annotations")]
+    for target in targets:
+        if target.exists():  # the split's name may be a default, and the files another split's
+            raise SggError(
+                f"{target} exists; remove it, or name a file like rel_annotations_val.json"
+            )
+    lists = [folder / "objects.json", folder / "predicates.json"]
+    known = Vocabulary(*(Source(each).as_names() if each.exists() else [] for each in lists))
+    vocabulary = known | annotations.vocabulary
+    write_json(vocabulary.objects, lists[0])
+    write_json(vocabulary.predicates, lists[1])
+    relations = {graph.file_name: _relations(graph, vocabulary) for graph in annotations.graphs}
+    write_json(relations, targets[1])
+    write_json(coco.encode_detections(annotations, vocabulary.object_ids), targets[0])
+
+
+def _relations(graph: SceneGraph, vocabulary: Vocabulary) -> list[dict]:
+    boxes = plain_numbers(graph.boxes[:, [1, 3, 0, 2]] - np.array([0, 1, 0, 1]))
+    ends = [
+        {"category": vocabulary.object_ids[label], "bbox": box}
+        for label, box in zip(graph.labels, boxes, strict=True)
+    ]
+    return [
+        {
+            "predicate": vocabulary.predicate_ids[name],
+            "subject": ends[first],
+            "object": ends[second],
+        }
+        for (first, second), name in zip(graph.pairs.tolist(), graph.predicates, strict=True)
+    ]
 
 
 def _other_half(source: Source) -> Path | None:

@@ -21,7 +21,6 @@ def recognise(source: Source) -> bool:
 def read(source: Source, split: str | None = None) -> Annotations:
     """Read `rel.json`, or one split's COCO file."""
     relations = source.companion("the relations", "rel.json") if is_coco(source) else source
-    relations.problems = source.problems
     if relations is not source:
         split = split or source.path.stem.lower()
     predicates = Names(relations, "predicate", relations.field("rel_categories", list[str]))
@@ -33,7 +32,6 @@ def read(source: Source, split: str | None = None) -> Annotations:
     graphs, objects = [], []
     for name in choose_splits(source, split, {name: len(each) for name, each in triplets.items()}):
         coco = source.companion(f"the boxes of {name}", f"{name}.json")
-        coco.problems, coco.notes = source.problems, source.notes
         found = read_detections(coco)
         for key, rows in triplets[name].items():
             relations.record = f"{name}[{key!r}]"

@@ -42,6 +42,7 @@ class Source:
         self.record = ""
         self.problems: list[Problem] = []
         self.notes: list[str] = []
+        self.files = [self.path]
         if not self.path.is_file():
             reason = "is a folder; name the annotation file in it" if self.path.is_dir() else ""
             raise InputError(path, reason or "no such file")
@@ -120,12 +121,16 @@ class Source:
             names = os.listdir(folder / subfolder) if (folder / subfolder).is_dir() else []
             match = re.compile(re.escape(pattern).replace(r"\*", ".*"), re.IGNORECASE).fullmatch
             found += [folder / subfolder / name for name in sorted(filter(match, names))]
-        return [path for path in found if path.is_file()]
+        found = [path for path in found if path.is_file()]
+        self.files += found
+        return found
 
     def companion(self, what: str, *patterns: str) -> "Source":
-        """A file that must lie beside this one."""
+        """A file that must lie beside this one. What it reports joins this one's."""
         if path := self.beside(*patterns):
-            return Source(path)
+            other = Source(path)
+            other.problems, other.notes = self.problems, self.notes
+            return other
         raise InputError(self.path, f"needs {what} beside it, in {' or '.join(patterns)}")
 
     def as_names(self) -> list[str]:
@@ -136,9 +141,7 @@ class Source:
 
     @property
     def split(self) -> str | None:
-        """The split in the file's name, such as "val" or "train2017"."""
-        found = _SPLIT.search(self.path.stem.lower())
-        return found[0] if found else None
+        return split_in(self.path.stem)
 
     # Reporting
 
@@ -177,7 +180,14 @@ class Source:
         paths = (Path(os.path.normpath(parent / place)) for place in [*places, "images", "."])
         image_folders = self._image_folders or list(dict.fromkeys(paths))
         return Annotations(
-            self.path, "", graphs, vocabulary, image_folders, self.problems, self.notes
+            self.path,
+            "",
+            graphs,
+            vocabulary,
+            image_folders,
+            self.problems,
+            self.notes,
+            files=self.files,
         )
 
     def _decode(self, decoder: msgspec.json.Decoder, raw: msgspec.Raw) -> Any:
@@ -220,6 +230,12 @@ _TOP_LEVEL = msgspec.json.Decoder(dict[_Key, msgspec.Raw] | list[msgspec.Raw], d
 
 def _start(raw: msgspec.Raw) -> memoryview:
     return memoryview(raw)[:4]
+
+
+def split_in(name: str) -> str | None:
+    """The split that a file's name mentions, such as "val" or "train2017"."""
+    found = _SPLIT.search(name.lower())
+    return found[0] if found else None
 
 
 def plain_id(value: Id) -> Id:

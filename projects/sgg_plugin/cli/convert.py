@@ -1,0 +1,35 @@
+"""Write an annotation file in another format."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from ._reading import add_reading_options, reading_options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("annotations", type=Path, metavar="ANNOTATIONS")
+    parser.add_argument("output", type=Path, metavar="OUTPUT", help="a file, or a folder for reldn")
+    parser.add_argument(
+        "--to",
+        metavar="FORMAT",
+        help="jsonl, coco, reldn or table (default: jsonl, or table for a .csv file)",
+    )
+    add_reading_options(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from ..formats import convert
+
+    options = reading_options(arguments)
+    done = convert(arguments.annotations, arguments.output, arguments.to, **options)
+    for note in done.annotations.notes:
+        print(f"Note: {note}", file=sys.stderr)
+    for what, count in done.losses.items():
+        print(f"The {done.format} format cannot hold the {count:,} {what}", file=sys.stderr)
+    graphs = done.annotations.graphs
+    print(
+        f"Wrote {len(graphs):,} images, {sum(len(graph.labels) for graph in graphs):,} objects and "
+        f"{sum(len(graph.pairs) for graph in graphs):,} relations to {arguments.output} "
+        f"({done.annotations.format} -> {done.format})"
+    )

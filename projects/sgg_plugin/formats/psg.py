@@ -1,0 +1,60 @@
+"""Panoptic Scene Graphs, by their boxes."""
+
+from .annotations import Annotations
+from .builder import GraphBuilder, Names, check_same_length, choose_splits
+from .source import Box, Id, Record, Source, plain_id
+
+BOX_ORDER = "xyxy"
+
+
+class _Object(Record):
+    bbox: Box
+    category_id: int
+
+
+class _Segment(Record):
+    iscrowd: bool = False
+
+
+class _Image(Record):
+    image_id: Id
+    file_name: str
+    annotations: list[_Object]
+    width: float | None = None
+    height: float | None = None
+    segments_info: list[_Segment] | None = None
+    relations: list[tuple[int, int, int]] | None = None
+
+
+def recognise(source: Source) -> bool:
+    return source.keys >= {"data", "thing_classes"}
+
+
+def read(source: Source, split: str | None = None) -> Annotations:
+    """Read "train", "test" or "all"."""
+    classes = source.field("thing_classes", list[str]) + source.field(
+        "stuff_classes", list[str], []
+    )
+    objects = Names(source, "category", classes)
+    predicates = Names(source, "predicate", source.field("predicate_classes", list[str]))
+    test_ids = set(map(plain_id, source.field("test_image_ids", list[Id], [])))
+    entries = source.field("data", list[_Image])
+    splits = ["test" if plain_id(entry.image_id) in test_ids else "train" for entry in entries]
+    chosen = choose_splits(source, split, {name: splits.count(name) for name in ("train", "test")})
+    graphs, masks = [], 0
+    for position, entry in enumerate(entries):
+        if splits[position] not in chosen:
+            continue
+        source.record = f"data[{position}]"
+        masks += len(entry.segments_info or ())
+        segments = entry.segments_info or [_Segment()] * len(entry.annotations)
+        check_same_length(source, annotations=entry.annotations, segments_info=segments)
+        image_id = plain_id(entry.image_id)
+        image = GraphBuilder(source, entry.file_name, entry.width, entry.height, image_id)
+        for each, segment in zip(entry.annotations, segments, strict=True):
+            image.add(objects[each.category_id], each.bbox, segment.iscrowd)
+        for subject, object_, predicate in entry.relations or []:
+            image.relate(subject, predicates[predicate], object_)
+        graphs.append(image.build())
+    source.note_unread(masks, "masks")
+    return source.annotations(graphs, classes, predicates.values(), ["coco", "../coco"])

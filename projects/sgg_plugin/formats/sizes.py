@@ -1,0 +1,164 @@
+"""Checking recorded image sizes against the photos.
+
+When the two differ, either the record is wrong and the boxes are in the photo's pixels, or the
+photo was resized or turned after annotation and the boxes are in the record's. Where the boxes
+lie tells which. An image that cannot be settled is left out, as wrong boxes would be worse.
+"""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from ..errors import InputError
+from ..graph import SceneGraph
+from .annotations import Annotations, Problem
+from .box_orders import overshoots
+from .photos import Header, read_header
+from .reading import log_problems
+
+_Frame = Literal["photo", "record"]
+_DECISIVE_ODDS = 50
+
+
+def repair_sizes(annotations: Annotations) -> Annotations:
+    """A copy whose sizes and boxes agree with the upright photos, with what was done logged.
+
+    It reads each photo's header. Images whose photos are missing stay as they are.
+    """
+    graphs, problems = check_sizes(annotations)
+    log_problems(annotations.path, problems)
+    return replace(annotations, graphs=graphs, problems=annotations.problems + problems)
+
+
+def check_sizes(annotations: Annotations) -> tuple[list[SceneGraph], list[Problem]]:
+    """The repaired graphs, and a problem for each one that is changed or left out."""
+    graphs: list[SceneGraph | None] = list(annotations.graphs)
+    problems, photo_count = [], 0
+    groups: dict[str, dict[int, _Mismatch]] = defaultdict(dict)
+    for position, graph in enumerate(annotations.graphs):
+        if (photo := annotations.image_path(graph)) is None or graph.frame is not None:
+            continue
+        photo_count += 1
+        try:
+            header = read_header(photo)
+        except InputError as error:
+            graphs[position] = None
+            problems.append(_problem("unreadable-photo", graph, f"{error}; the image is left out"))
+            continue
+        if not (graph.width and graph.height):
+            graphs[position] = replace(graph, width=header.size[0], height=header.size[1])
+        elif header.size != (graph.width, graph.height):
+            mismatch = _Mismatch(graph, (graph.width, graph.height), header)
+            groups[mismatch.kind][position] = mismatch
+    for group in groups.values():
+        likely = _likely_frame(list(group.values()))
+        is_systematic = len(group) > max(1, photo_count / 2)
+        for position, mismatch in group.items():
+            graphs[position], outcome = mismatch.repair(
+                likely, is_systematic, annotations.relative_boxes
+            )
+            problems.append(_problem("wrong-size", mismatch.graph, f"{mismatch}; {outcome}"))
+    return [graph for graph in graphs if graph is not None], problems
+
+
+@dataclass
+class _Mismatch:
+    graph: SceneGraph
+    recorded: tuple[int, int]
+    header: Header
+
+    def __str__(self) -> str:
+        sizes = (*self.recorded, *self.header.size)
+        return "the recorded size is {} x {}, but the photo's is {} x {}".format(*sizes)
+
+    @cached_property
+    def kind(self) -> str:
+        """Mismatches of one kind in one file are taken to have one cause."""
+        (width, height), (true_width, true_height) = self.recorded, self.header.size
+        if self.recorded == self.header.stored_size:
+            return "turned"
+        if max(abs(width - true_width), abs(height - true_height)) <= 2:
+            return "slip"
+        if (height, width) == self.header.size:
+            return "swapped"
+        if abs(width * true_height - height * true_width) <= max(*self.recorded, *self.header.size):
+            return "enlarged" if true_width > width else "shrunk"
+        return "reshaped"
+
+    @cached_property
+    def boxes(self) -> np.ndarray:
+        return np.concatenate([self.graph.boxes, self.graph.caption_boxes])
+
+    @cached_property
+    def fits(self) -> list[_Frame]:
+        """The frames that hold the most boxes."""
+        in_photo = overshoots(self.boxes, self.header.size).sum()
+        in_record = overshoots(self.boxes, self.recorded).sum()
+        if in_photo == in_record:
+            return ["photo", "record"]
+        return ["photo" if in_photo < in_record else "record"]
+
+    @property
+    def log_odds_of_record(self) -> float:
+        """Boxes that all stay within the smaller frame were probably drawn in it."""
+        ratio = math.prod(self.header.size) / math.prod(self.recorded)
+        return len(self.boxes) * math.log(ratio)
+
+    def repair(
+        self, likely: _Frame | None, is_systematic: bool, is_relative: bool
+    ) -> tuple[SceneGraph | None, str]:
+        """The repaired graph, or None, and what was done."""
+        frame = self.fits[0] if len(self.fits) == 1 else likely
+        scale = np.divide(self.header.size, self.recorded)
+        if self.recorded == (1, 1):  # boxes from 0 to 1
+            return self._scaled(scale)
+        if is_relative:
+            return self._scaled(np.full(2, max(self.header.size) / max(self.recorded)))
+        if frame == "photo" or self.kind == "slip" or not len(self.boxes):
+            return self._with_boxes(self.boxes), "the size is corrected"
+        if frame == "record" and self.kind == "turned":
+            return self._with_boxes(self._upright_boxes()), "the boxes are turned as its EXIF says"
+        # One photo of another shape may have been cropped; most of a set's were squeezed.
+        is_resized = self.kind in ("enlarged", "shrunk") or (
+            self.kind == "reshaped" and is_systematic
+        )
+        if frame == "record" and is_resized:
+            return self._scaled(scale)
+        return None, (
+            "where the boxes lie in it cannot be told, so the image is left out. "
+            "Record the photo's size and give the boxes in its pixels"
+        )
+
+    def _scaled(self, scale: np.ndarray) -> tuple[SceneGraph, str]:
+        return self._with_boxes(self.boxes * np.tile(scale, 2)), "the boxes are scaled to the photo"
+
+    def _upright_boxes(self) -> np.ndarray:
+        boxes = self.boxes[:, [1, 0, 3, 2]]
+        if self.header.orientation in (6, 7):
+            boxes[:, [0, 2]] = self.header.size[0] - boxes[:, [2, 0]]
+        if self.header.orientation in (7, 8):
+            boxes[:, [1, 3]] = self.header.size[1] - boxes[:, [3, 1]]
+        return boxes
+
+    def _with_boxes(self, boxes: np.ndarray) -> SceneGraph:
+        objects, regions = np.split(boxes, [len(self.graph.labels)])
+        width, height = self.header.size
+        return replace(self.graph, width=width, height=height, boxes=objects, caption_boxes=regions)
+
+
+def _likely_frame(group: list[_Mismatch]) -> _Frame | None:
+    """The frame of those images in the group whose own boxes fit either."""
+    if settled := {each.fits[0] for each in group if len(each.fits) == 1}:
+        return settled.pop() if len(settled) == 1 else None
+    log_odds = sum(each.log_odds_of_record for each in group)
+    if abs(log_odds) > math.log(_DECISIVE_ODDS):
+        return "record" if log_odds > 0 else "photo"
+    return "photo" if group[0].kind in ("swapped", "reshaped") else None
+
+
+def _problem(kind: str, graph: SceneGraph, message: str) -> Problem:
+    return Problem(kind, f"image {graph.file_name!r}", message)

@@ -1,0 +1,213 @@
+"""VG150: `VG-SGG.h5`, with its dictionary and `image_data.json` beside it."""
+
+from contextlib import suppress
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from ..errors import InputError
+from ..graph import SceneGraph
+from ..limits import MAX_ANNOTATED_BOXES, MAX_TABLE_ROWS
+from .annotations import Annotations
+from .box_orders import overshoots
+from .builder import GraphBuilder, Names, check_same_length, choose_splits
+from .photos import read_header
+from .source import Source
+from .visual_genome import FOLDERS, read_image_list
+
+_BROKEN_PHOTOS = {1592, 1722, 4616, 4617}  # in image_data.json, but without a row in the h5 file
+_VALIDATION_IMAGES = 5_000
+_LONG_SIDE = 1024
+
+
+@dataclass
+class _Tables:
+    """The h5 file's arrays, for I images, B boxes and R relations. Row ranges are inclusive."""
+
+    split: np.ndarray  # (I,)
+    img_to_first_box: np.ndarray
+    img_to_last_box: np.ndarray
+    img_to_first_rel: np.ndarray
+    img_to_last_rel: np.ndarray
+    boxes_1024: np.ndarray  # (B, 4): centre and size
+    labels: np.ndarray  # (B,)
+    relationships: np.ndarray  # (R, 2): rows of boxes_1024
+    predicates: np.ndarray  # (R,)
+
+
+def recognise(source: Source) -> bool:
+    return source.head.startswith(b"\x89HDF")
+
+
+def read(source: Source, split: str | None = None) -> Annotations:
+    """Read the standard split: "train", "val", "test", or "all" for the three together."""
+    tables = _read_tables(source)
+    objects, predicates = _read_names(source)
+    images = _read_images(source, len(tables.split))
+    splits = _split_rows(source, tables)
+    chosen = choose_splits(source, split, {name: len(rows) for name, rows in splits.items()})
+    rows = np.sort(np.concatenate([splits[name] for name in chosen]))
+
+    graphs = []
+    for row in rows.tolist():
+        image_id, size = images[row]
+        source.record = f"image {image_id}"
+        width, height = GraphBuilder(source, "", *size).size
+        if width is None:
+            raise source.error("the image list gives no size, without which boxes cannot be read")
+        graphs.append(SceneGraph(f"{image_id}.jpg", width, height, image_id=image_id))
+    annotations = source.annotations(graphs, objects.values(), predicates.values(), FOLDERS)
+    annotations.relative_boxes = True
+    _add_objects(source, annotations, tables, rows, objects)
+    _add_relations(source, graphs, tables, rows, predicates)
+    return annotations
+
+
+def _read_tables(source: Source) -> _Tables:
+    import h5py
+
+    arrays = {}
+    try:
+        with h5py.File(source.path, "r") as file:
+            for name in (field.name for field in fields(_Tables)):
+                source.record = name
+                columns = {"boxes_1024": (4,), "relationships": (2,)}.get(name, ())
+                is_own = isinstance(file.get(name, getlink=True), h5py.HardLink)
+                stored = file[name] if is_own else None
+                if not isinstance(stored, h5py.Dataset) or stored.external or stored.is_virtual:
+                    raise source.error("the file has no such array")
+                shapes = [columns] if columns else [(), (1,)]
+                if (
+                    stored.dtype.kind not in "iuf"
+                    or not stored.ndim
+                    or stored.shape[1:] not in shapes
+                ):
+                    raise source.error(f"{stored.dtype} in the shape {stored.shape} does not fit")
+                if len(stored) > MAX_TABLE_ROWS:
+                    raise source.error(f"has more than the limit of {MAX_TABLE_ROWS:,} rows")
+                arrays[name] = stored[()].astype(np.int32, copy=False).reshape(-1, *columns)
+            source.record = ""
+            if "attributes" in file:
+                source.notes.append("attributes are not read")
+    except (OSError, KeyError, RuntimeError, TypeError, ValueError) as error:
+        raise source.error(f"the h5 file is damaged: {error}") from None
+    for group in (list(arrays)[:5], ["boxes_1024", "labels"], ["relationships", "predicates"]):
+        check_same_length(source, **{name: arrays[name] for name in group})
+    return _Tables(**arrays)
+
+
+def _read_names(source: Source) -> list[Names]:
+    own = source.path.stem.replace("VG-SGG", "VG-SGG-dicts") + ".json"
+    dictionary = source.companion("its dictionary", own, "*dicts*.json")
+    found = []
+    for kind in ("label", "predicate"):
+        ids = dictionary.field(f"{kind}_to_idx", dict[str, int])
+        names = sorted((name for name in ids if ids[name] != 0), key=ids.__getitem__)
+        if [ids[name] for name in names] != list(range(1, len(names) + 1)):
+            raise dictionary.error("the ids must count from 1, without gaps")
+        found.append(Names(source, kind, names, first=1))
+    return found
+
+
+def _read_images(source: Source, row_count: int) -> list:
+    listing = source.companion("the list of images", "image_data.json", "image_data*.json")
+    images = read_image_list(listing)
+    if len(images) != row_count:
+        images = [image for image in images if image[0] not in _BROKEN_PHOTOS]
+    if len(images) != row_count:
+        raise source.error(
+            f"has {row_count:,} images, but {listing.path.name} lists {len(images):,} besides the "
+            "four broken ones; the two are matched by position, so the list must be complete"
+        )
+    return images
+
+
+def _split_rows(source: Source, tables: _Tables) -> dict[str, np.ndarray]:
+    usable = (tables.img_to_first_box >= 0) & (tables.img_to_first_rel >= 0)
+    train, val, test = (np.flatnonzero(usable & (tables.split == flag)) for flag in range(3))
+    if left_out := len(usable) - len(train) - len(val) - len(test):
+        source.notes.append(f"{left_out:,} images without a relation are in no standard split")
+    if not len(val) and len(train) > _VALIDATION_IMAGES:
+        val, train = train[:_VALIDATION_IMAGES], train[_VALIDATION_IMAGES:]
+    return {"train": train, "val": val, "test": test}
+
+
+def _spans(
+    source: Source, first: np.ndarray, last: np.ndarray, total: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Inclusive ranges -> all their rows in turn, and each range's length."""
+    counts = last.astype(np.int64) - first + 1
+    if (counts < 0).any() or (last >= total).any() or counts.sum() > total:
+        raise source.error(f"the images' row ranges overlap, or lie outside the {total:,} rows")
+    return np.arange(counts.sum()) + np.repeat(first - (np.cumsum(counts) - counts), counts), counts
+
+
+def _add_objects(
+    source: Source, annotations: Annotations, tables: _Tables, images: np.ndarray, names: Names
+) -> None:
+    source.record = "labels"
+    first, last = tables.img_to_first_box[images], tables.img_to_last_box[images]
+    rows, counts = _spans(source, first, last, len(tables.labels))
+    if counts.max(initial=0) > MAX_ANNOTATED_BOXES:
+        raise source.error(f"an image has more than the limit of {MAX_ANNOTATED_BOXES:,} boxes")
+    labels = list(map(names.__getitem__, tables.labels[rows].tolist()))
+    centres, sides = np.hsplit(tables.boxes_1024[rows], 2)
+    starts = np.trunc(centres - sides / 2)  # as the loader behind all published results does
+    boxes = _to_pixels(source, annotations, np.hstack([starts, starts + sides]), counts)
+    for graph, end, count in zip(
+        annotations.graphs, counts.cumsum().tolist(), counts.tolist(), strict=True
+    ):
+        graph.boxes, graph.labels = boxes[end - count : end], labels[end - count : end]
+
+
+def _to_pixels(
+    source: Source, annotations: Annotations, corners: np.ndarray, counts: np.ndarray
+) -> np.ndarray:
+    """Inclusive corners with the long side at 1024 -> continuous ones, clipped to the image."""
+
+    def scaled() -> tuple[np.ndarray, np.ndarray]:
+        sizes = np.reshape([(graph.width, graph.height) for graph in annotations.graphs], (-1, 2))
+        sizes = sizes.repeat(counts, axis=0)
+        return corners * (sizes.max(axis=1, keepdims=True) / _LONG_SIDE), sizes
+
+    # Some official sizes are wrong, and clipping to them would ruin the boxes for good.
+    owners = np.repeat(np.arange(len(counts)), counts)
+    for position in np.unique(owners[overshoots(*scaled())]):
+        _take_size_from_photo(source, annotations, annotations.graphs[position])
+    boxes, sizes = scaled()
+    if clipped := overshoots(boxes, sizes).sum():
+        source.notes.append(f"{clipped:,} boxes reach well past their image, and are clipped")
+    return boxes.clip(0, np.tile(sizes - 1, 2)) + np.array([0, 0, 1, 1])
+
+
+def _take_size_from_photo(source: Source, annotations: Annotations, graph: SceneGraph) -> None:
+    if photo := annotations.image_path(graph):
+        with suppress(InputError):  # `repair_sizes` reports unreadable photos
+            width, height = read_header(photo).size
+            if (width, height) != (graph.width, graph.height):
+                source.record = f"image {graph.image_id}"
+                message = f"the recorded size, {graph.width} x {graph.height}, is corrected to "
+                source.report("wrong-size", f"{message}the photo's, {width} x {height}")
+                graph.width, graph.height = width, height
+
+
+def _add_relations(
+    source: Source, graphs: list[SceneGraph], tables: _Tables, images: np.ndarray, names: Names
+) -> None:
+    source.record = "predicates"
+    first, last = tables.img_to_first_rel[images], tables.img_to_last_rel[images]
+    rows, counts = _spans(source, first, last, len(tables.predicates))
+    predicates = list(map(names.__getitem__, tables.predicates[rows].tolist()))
+    owners = np.repeat(np.arange(len(graphs)), counts)
+    ends = tables.relationships[rows].astype(np.int64)
+    pairs = ends - tables.img_to_first_box[images][owners, None]
+    for graph, end, count in zip(graphs, counts.cumsum().tolist(), counts.tolist(), strict=True):
+        graph.pairs, graph.predicates = pairs[end - count : end], predicates[end - count : end]
+    is_dangling = (pairs < 0) | (ends > tables.img_to_last_box[images][owners, None])
+    for position in np.unique(owners[is_dangling.any(axis=1)]):
+        graph = graphs[position]
+        sound = ((graph.pairs >= 0) & (graph.pairs < len(graph.labels))).all(axis=1)
+        graphs[position] = graph.select_relations(sound)
+        source.record = f"image {graph.image_id}"
+        message = "relations that end at another image's box are left out"
+        source.report("dangling-end", message, int((~sound).sum()))

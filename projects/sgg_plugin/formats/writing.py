@@ -1,0 +1,36 @@
+"""What the writers share."""
+
+from collections import Counter
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from ..errors import InputError
+from ..files import atomic_path
+from .annotations import Annotations
+
+
+def write_json(value: object, path: Path) -> None:
+    with atomic_path(path) as scratch:
+        scratch.write_bytes(msgspec.json.encode(value))
+
+
+def plain_numbers(boxes: np.ndarray) -> list[list[float]]:
+    """(N, 4) as lists, without the ".0" if all the numbers are whole."""
+    whole = boxes.astype(np.int64)
+    return (whole if (whole == boxes).all() else boxes).tolist()
+
+
+def has_numeric_ids(annotations: Annotations) -> bool:
+    """Whether each image has a number of its own, as COCO requires."""
+    ids = {graph.image_id for graph in annotations.graphs if isinstance(graph.image_id, int)}
+    return len(ids) == len(annotations.graphs)
+
+
+def require_distinct_names(annotations: Annotations) -> None:
+    """For formats in which entries with one file name would merge."""
+    for name, count in Counter(graph.file_name for graph in annotations.graphs).most_common(1):
+        if count > 1:
+            problem = f"it has {count:,} entries, which the target format cannot keep apart"
+            raise InputError(annotations.path, problem, f"image {name!r}")

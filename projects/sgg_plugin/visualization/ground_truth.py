@@ -1,0 +1,89 @@
+"""Pictures of a dataset: its annotations, and how often each name is used."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from PIL import Image
+
+from ..errors import SggError
+from ..files import atomic_path
+from ..formats import Annotations
+from ..graph import SceneGraph
+from ..inspection import Report
+from . import draw_graph
+from .fonts import text_style
+from .names import PALETTE, printable, shortened
+
+_BLANK_SIDE = 800
+_PLOTTED_NAMES = 40
+
+
+def draw_annotations(annotations: Annotations, folder: str | Path, limit: int = 100) -> list[Path]:
+    """Draw up to `limit` images into a folder, and return the pictures' paths.
+
+    Annotated photos come first. An image whose photo is absent is drawn on grey.
+    """
+
+    def rank(graph: SceneGraph) -> tuple[bool, bool]:
+        return annotations.image_path(graph) is None, not (graph.labels or graph.captions)
+
+    paths = []
+    for number, graph in enumerate(sorted(annotations.graphs, key=rank)[: max(limit, 0)], 1):
+        photo, graph = annotations.image_path(graph), _with_regions_as_objects(graph)
+        picture = draw_graph(photo, graph) if photo else _draw_on_grey(graph)
+        # With the number, no two pictures share a name, and none replaces its own photo.
+        stem = re.sub(r"[^\w.-]+", "_", Path(graph.file_name).stem)[-50:]
+        paths.append(Path(folder, f"{number:03}-{stem}.jpg"))
+        with atomic_path(paths[-1]) as scratch:
+            picture.convert("RGB").save(scratch, quality=90)
+    return paths
+
+
+def plot_frequencies(report: Report, path: str | Path) -> None:
+    """Plot the commonest objects and predicates by name, above the whole tail of each."""
+    figure = Figure(figsize=(12, 10), layout="constrained")
+    if (suffix := Path(path).suffix.lower()[1:]) not in figure.canvas.get_supported_filetypes():
+        raise SggError(f"a plot cannot be saved as {path}; use .png, .svg or .pdf")
+    tops, tails = figure.subplots(2, 2, height_ratios=[4, 1])
+    kinds = {"object classes": report.object_counts, "predicates": report.predicate_counts}
+    for column, (kind, counts) in enumerate(kinds.items()):
+        tops[column].set_title(f"{len(counts):,} {kind}")
+        _plot_counts(tops[column], tails[column], counts, PALETTE[1 + column])
+    with atomic_path(path) as scratch:
+        figure.savefig(scratch, format=suffix)
+
+
+def _plot_counts(top: Axes, tail: Axes, counts: dict[str, int], colour: str) -> None:
+    used = [count for count in counts.values() if count]
+    if not used:
+        top.set_axis_off()
+        tail.set_axis_off()
+        return
+    shown = used[:_PLOTTED_NAMES]
+    top.barh(range(len(shown)), shown, color=colour)
+    top.set(yticks=[], ylim=(max(len(shown), 10) - 0.5, -0.5), xlabel="uses")
+    for row, name in enumerate(list(counts)[: len(shown)]):
+        text = f"{shortened(printable(name), 30)} "
+        style = text_style(text, 9, "black")
+        top.text(0, row, text, ha="right", va="center", **style)
+    tail.plot(range(1, len(used) + 1), used, color=colour, marker=".")
+    tail.set(yscale="log", xlabel="rank", ylabel="uses")
+
+
+def _with_regions_as_objects(graph: SceneGraph) -> SceneGraph:
+    if graph.labels:
+        return graph
+    return replace(graph, boxes=graph.caption_boxes, labels=graph.captions)
+
+
+def _draw_on_grey(graph: SceneGraph) -> Image.Image:
+    extent = graph.boxes[:, 2:].max(axis=0, initial=1)
+    size = np.array([graph.width, graph.height]) if graph.width and graph.height else extent
+    scale = _BLANK_SIDE / size.max()
+    width, height = (max(round(side * scale), 1) for side in size)
+    scaled = replace(graph, width=width, height=height, boxes=graph.boxes * scale)
+    return draw_graph(Image.new("RGB", (width, height), "#70757d"), scaled)
