@@ -20,6 +20,7 @@ _ANGLE_SCALE = 100.0
 _MIN_OFFSET = 1e-3
 _MIN_SIZE = 1e-6
 _MIN_WEIGHT = 1e-6
+_MIN_QUERIES = 16
 
 
 def sinusoids(values: Tensor, frequencies: int) -> Tensor:
@@ -36,12 +37,12 @@ def sinusoids(values: Tensor, frequencies: int) -> Tensor:
     rates = 1000.0 ** -(steps % frequencies / frequencies)
     # A cosine is a sine a quarter turn on, so one pass fills both halves.
     phases = (steps / frequencies).floor() * (math.pi / 2)
-    return torch.addcmul(phases, values.unsqueeze(1), rates).sin_()
+    return (values.unsqueeze(1) * rates).add_(phases).sin_()
 
 
 def pairs_per_chunk(device: torch.device) -> int:
     """How many box pairs to work on at once: few enough for a CPU's cache, or many for a GPU."""
-    return 2**16 if device.type == "cpu" else 2**21
+    return 2**15 if device.type == "cpu" else 2**21
 
 
 def geometry_log_weights(boxes: Tensor, projections: list[nn.Linear]) -> list[Tensor]:
@@ -72,18 +73,22 @@ def _log_weights(boxes: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     offset_weight, size_weight = weight.chunk(2, dim=1)
     query_factors, key_factors = _size_factors(sizes, size_weight)
 
-    chunks = []
-    step = max(1, pairs_per_chunk(boxes.device) // max(1, batch * count))
-    for start in range(0, max(1, count), step):
-        queries = slice(start, start + step)
+    def weights_of(queries: slice) -> Tensor:
         offsets = (centres[:, :, queries, None] - centres[:, :, None]).abs_()
         offsets = offsets.div_(sizes[:, :, queries, None]).clamp_(min=_MIN_OFFSET).log_()
         embedded = sinusoids(offsets.mul_(_ANGLE_SCALE), FREQUENCIES).flatten(0, 1)
-        weights = query_factors[:, :, queries] @ key_factors
-        weights = torch.addmm(weights.flatten(1), offset_weight, embedded.flatten(1))
-        weights = weights.add_(bias[:, None]).clamp_(min=_MIN_WEIGHT).log_()
-        chunks.append(weights.view(heads, *offsets.shape[1:]))
-    return chunks[0] if len(chunks) == 1 else torch.cat(chunks, dim=2)
+        weights = (query_factors[:, :, queries] @ key_factors).flatten(1)
+        weights = weights.addmm_(offset_weight, embedded.flatten(1)).add_(bias[:, None])
+        return weights.view(heads, *offsets.shape[1:]).clamp_(min=_MIN_WEIGHT)
+
+    step = max(_MIN_QUERIES, pairs_per_chunk(boxes.device) // max(1, batch * count))
+    chunks = [slice(start, start + step) for start in range(0, max(1, count), step)]
+    if query_factors.requires_grad:
+        return torch.cat([weights_of(queries).log() for queries in chunks], dim=2)
+    log_weights = boxes.new_empty(heads, batch, count, count)
+    for queries in chunks:
+        torch.log(weights_of(queries), out=log_weights[:, :, queries])
+    return log_weights
 
 
 def _size_factors(sizes: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:

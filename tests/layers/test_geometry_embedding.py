@@ -1,0 +1,53 @@
+import math
+
+import pytest
+import torch
+from torch import nn
+
+from benchmarks.baselines import relation_networks as published
+from sgg_plugin.layers.geometry_embedding import geometry_log_weights
+from tests.relation_helpers import assert_same_values_and_gradients, random_boxes, randomised
+
+
+def test_a_worked_pair():
+    # Centres (5, 10) and (25, 10), sizes 10 x 20 and 30 x 4.
+    boxes = torch.tensor([[[0, 0, 10, 20], [10, 8, 40, 12]]], dtype=torch.float64)
+    expected = [
+        wave(100 * math.log(ratio) / 1000 ** (k / 8))
+        for ratio in (20 / 10, 0.001, 10 / 30, 20 / 4)
+        for wave in (math.sin, math.cos)
+        for k in range(8)
+    ]
+    reader = nn.Linear(64, 64).double()
+    nn.init.eye_(reader.weight)
+    nn.init.constant_(reader.bias, 2)
+    [log_weights] = geometry_log_weights(boxes, [reader])
+    assert (log_weights[:, 0, 0, 1].exp() - 2).tolist() == pytest.approx(expected)
+    assert published.geometry_embedding(boxes, boxes)[0, 0, 1].tolist() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("count", [1, 7, 150], ids=["single", "one chunk", "two chunks"])
+def test_equals_the_published_formula(count):
+    torch.manual_seed(0)
+    boxes = random_boxes(2, count)
+    layers = nn.ModuleList(randomised(nn.Linear(64, heads)) for heads in (3, 2))
+    embedding = published.geometry_embedding(boxes, boxes)
+    expected = torch.cat([layer(embedding).movedim(-1, 0) for layer in layers]).clamp(min=1e-6)
+    ours = torch.cat(geometry_log_weights(boxes, list(layers))).exp()
+    with torch.no_grad():
+        torch.testing.assert_close(torch.cat(geometry_log_weights(boxes, list(layers))).exp(), ours)
+    assert_same_values_and_gradients(ours, expected, list(layers.parameters()))
+
+
+def test_autocast_leaves_the_angles_in_float32():
+    torch.manual_seed(0)
+    boxes, layer = random_boxes(1, 9).float(), nn.Linear(64, 4)
+    with torch.autocast("cpu", torch.bfloat16):
+        [under_autocast] = geometry_log_weights(boxes, [layer])
+    assert torch.equal(under_autocast, geometry_log_weights(boxes, [layer])[0])
+
+
+def test_boxes_get_no_gradient():
+    boxes = random_boxes(1, 4).requires_grad_()
+    geometry_log_weights(boxes, [nn.Linear(64, 2)])[0].sum().backward()
+    assert boxes.grad is None
