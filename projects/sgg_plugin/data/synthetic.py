@@ -192,5 +192,6 @@ class _DrawOnOpen(PathHandler):
 
 
 PathManager.register_handler(_DrawOnOpen())
+PathManager.set_logging(False)  # or iopath's telemetry prints a traceback at the first open
 for _split, _seed_and_size in SPLITS.items():
     register_scene_graphs(f"synthetic_{_split}", partial(synthetic_annotations, *_seed_and_size))

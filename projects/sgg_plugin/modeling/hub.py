@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from ..errors import SggError
+from ..layers.fusion import fuse_for_inference
 
 
 @contextmanager
@@ -25,6 +26,7 @@ def from_pretrained(loader: str, name: str, **options: Any) -> Any:
     import transformers  # takes seconds, which models without it should not pay
 
     transformers.logging.disable_progress_bar()
+    transformers.logging.set_verbosity_error()  # it would list every weight that goes unused
     load = getattr(transformers, loader).from_pretrained
     try:  # the cache first: it is quicker, and works offline
         return load(name, local_files_only=True, trust_remote_code=False, **options)
@@ -44,8 +46,12 @@ class HubModel:
 
     @cached_property
     def network(self) -> Any:
-        network = from_pretrained(self.loader, self.name, use_safetensors=True)
-        return network.eval().requires_grad_(False)
+        network, report = from_pretrained(
+            self.loader, self.name, use_safetensors=True, output_loading_info=True
+        )
+        if missing := sorted(report["missing_keys"]):
+            raise SggError(f"{self.name} is not a {self.loader}: it has no {missing[0]}")
+        return fuse_for_inference(network.eval())
 
     def on(self, device: Any) -> Any:
         return self.network if self.network.device == device else self.network.to(device)

@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 from detectron2.checkpoint import DetectionCheckpointer
+from detectron2.utils.file_io import PathManager
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import nn
@@ -17,6 +18,8 @@ from ..errors import InputError, SggError
 from ..files import atomic_path
 
 WEIGHTS_FILE = "model.safetensors"
+
+PathManager.set_logging(False)  # iopath's telemetry prints a harmless but alarming traceback
 
 
 class StrictCheckpointer(DetectionCheckpointer):

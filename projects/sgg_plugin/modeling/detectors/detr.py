@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import torch
+from detectron2.data.datasets.builtin_meta import COCO_CATEGORIES
 from detectron2.layers import ShapeSpec, batched_nms
 from detectron2.structures import Boxes, Instances
 from torch import Tensor
@@ -16,6 +17,7 @@ from .cache import DetectorCache, join_observations
 from .given_boxes import IMAGENET_MEAN, IMAGENET_STD
 
 STRIDE = 32
+COCO_OUTPUTS = 91
 
 
 class DetrDetector(Detector):
@@ -45,9 +47,11 @@ class DetrDetector(Detector):
 
     @cached_property
     def _classes(self) -> dict[int, str]:
-        """COCO's numbering has gaps, which the model keeps as outputs named "N/A"."""
-        labels = sorted(self.detr.network.config.id2label.items())
-        return {column: name for column, name in labels if name != "N/A"}
+        labels = self.detr.network.config.id2label
+        if labels.get(1) == "person" and len(labels) == COCO_OUTPUTS:
+            # COCO's numbering has gaps. Their outputs have names, such as "hat", but never fire.
+            return {each["id"]: each["name"] for each in COCO_CATEGORIES if each["isthing"]}
+        return dict(sorted(labels.items()))
 
     @property
     def names(self) -> tuple[str, ...]:
