@@ -2,6 +2,8 @@
 
 import os
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 from pi_heif import register_heif_opener
@@ -35,16 +37,33 @@ def load_photo(photo: Photo) -> Image.Image:
         return _upright_rgb(photo)
     if isinstance(photo, np.ndarray):
         return _upright_rgb(_from_array(photo))
+    with open_photo(photo) as image:
+        return _upright_rgb(image)
+
+
+def load_thumbnail(path: str | os.PathLike[str], side: int) -> Image.Image:
+    """As `load_photo`, but at most `side` pixels long, which a JPEG decodes much faster."""
+    with open_photo(path) as image:
+        image.draft(None, (side, side))
+        photo = _upright_rgb(image)
+    photo.thumbnail((side, side), Image.Resampling.BILINEAR)
+    return photo
+
+
+@contextmanager
+def open_photo(path: str | os.PathLike[str]) -> Iterator[Image.Image]:
+    """The file, not yet decoded. A failure to read it, also in the block, is an `InputError`."""
     Image.init()
     try:
-        with Image.open(photo, formats=[name for name in _FORMATS if name in Image.OPEN]) as image:
-            return _upright_rgb(image)
+        with Image.open(path, formats=[name for name in _FORMATS if name in Image.OPEN]) as image:
+            _check_size(*image.size)
+            yield image
     except UnidentifiedImageError as error:
-        raise InputError(photo, "not an image, or not in a format that can be read") from error
+        raise InputError(path, "not an image, or not in a format that can be read") from error
     except Image.DecompressionBombError as error:
-        raise InputError(photo, _TOO_LARGE) from error
+        raise InputError(path, _TOO_LARGE) from error
     except (SggError, OSError, ValueError, SyntaxError, EOFError, struct.error) as error:
-        raise InputError(photo, getattr(error, "strerror", None) or str(error)) from error
+        raise InputError(path, getattr(error, "strerror", None) or str(error)) from error
 
 
 def _check_size(width: int, height: int) -> None:

@@ -22,6 +22,7 @@ class SceneGraph:
         caption_boxes, captions: (M, 4) regions and their M descriptions.
         image_id: the id that the source gave the image.
         frame: the frame's number, if `file_name` is a video.
+        object_features, relation_features: (N, D) and (R, E), in predictions that ask for them.
     """
 
     file_name: str
@@ -38,6 +39,8 @@ class SceneGraph:
     captions: list[str] = field(default_factory=list)
     image_id: int | str | None = None
     frame: int | None = None
+    object_features: np.ndarray | None = None
+    relation_features: np.ndarray | None = None
 
     def triplets(self) -> list[tuple[str, str, str]]:
         """The (subject, predicate, object) names of each relation."""
@@ -63,6 +66,7 @@ class SceneGraph:
             pairs=self.pairs[rows],
             predicates=[self.predicates[row] for row in rows],
             relation_scores=_take(self.relation_scores, rows),
+            relation_features=_take(self.relation_features, rows),
         )
 
     def select_objects(self, which: ArrayLike) -> "SceneGraph":
@@ -75,6 +79,7 @@ class SceneGraph:
             boxes=self.boxes[rows],
             labels=[self.labels[row] for row in rows],
             object_scores=_take(self.object_scores, rows),
+            object_features=_take(self.object_features, rows),
             is_crowd=_take(self.is_crowd, rows),
             pairs=new_rows[self.pairs],
         )
