@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -76,6 +77,18 @@ class GraphModel:
         features: bool = False,
     ) -> list[Record]:
         """One output for each prepared input. Given boxes come back whole and in their order."""
+        wanted = self.wanted_names(objects, predicates)
+        ranker = replace(self.model.ranker, top_k=top_k, predicates_per_pair=[predicates_per_pair])
+        outputs = []
+        # Only images of one size share a pass: padding would make a result depend on its batch.
+        for (task, _), alike in groupby(inputs, lambda each: (_task(each), _shape(each))):
+            outputs += self.model.inference(list(alike), task, wanted, ranker, features)
+        return outputs
+
+    def wanted_names(
+        self, objects: Sequence[str] | None, predicates: Sequence[str] | None
+    ) -> Vocabulary:
+        """The names to predict. A word that a closed model lacks is refused."""
         wanted = Vocabulary(
             objects or self.vocabulary.objects, predicates or self.vocabulary.predicates
         )
@@ -85,12 +98,8 @@ class GraphModel:
                 f"this model has a closed vocabulary without the object {unknown[0]!r}; "
                 f"it knows {', '.join(self.vocabulary.objects)}"
             )
-        ranker = replace(self.model.ranker, top_k=top_k, predicates_per_pair=[predicates_per_pair])
-        # One at a time: padded into a batch, a photo's result would depend on its neighbours.
-        return [
-            self.model.inference([each], _task(each), wanted, ranker, features)[0]
-            for each in inputs
-        ]
+        self.model.scored_vocabulary(wanted)
+        return wanted
 
 
 def _device(name: str | None) -> torch.device:
@@ -99,6 +108,10 @@ def _device(name: str | None) -> torch.device:
         return torch.empty(0, device=device).device
     except (RuntimeError, AssertionError) as error:
         raise SggError(f"cannot use the device {name!r}: {str(error).splitlines()[0]}") from error
+
+
+def _shape(record: Record) -> torch.Size | None:
+    return record["image"].shape if "image" in record else None
 
 
 def _task(record: Record) -> str:

@@ -145,7 +145,7 @@ class SceneGraphModel(nn.Module):
             instances, names = self.objects.detect(seen, wanted.objects), wanted.objects
         else:
             instances, names = self._given(inputs, seen, wanted, keep_labels=task == "predcls")
-        scored = self._scored_vocabulary(Vocabulary(names, wanted.predicates))
+        scored = self.scored_vocabulary(Vocabulary(names, wanted.predicates))
         scenes = Scenes.join(instances, scored, seen.features, seen.images)
         columns = scenes.labels.new_tensor(
             [1 + scored.predicate_ids[it] for it in wanted.predicates]
@@ -223,7 +223,7 @@ class SceneGraphModel(nn.Module):
         detections: Sequence[Instances | None] = [None] * len(truths)
         if self.train_on_detections:
             detections = self.objects.recognised(seen, given.objects)
-        vocabulary = self._scored_vocabulary(given)
+        vocabulary = self.scored_vocabulary(given)
         boxes = list(map(training_boxes, truths, detections))
         scenes = Scenes.join(boxes, vocabulary, seen.features, seen.images)
         relations = [
@@ -245,7 +245,7 @@ class SceneGraphModel(nn.Module):
     def _vocabulary_of(self, one: Record) -> Vocabulary:
         return one.get("vocabulary", self.vocabulary)
 
-    def _scored_vocabulary(self, wanted: Vocabulary) -> Vocabulary:
+    def scored_vocabulary(self, wanted: Vocabulary) -> Vocabulary:
         """A closed model scores all of its own predicates, whichever are wanted."""
         if self.scorer.open_vocabulary:
             return wanted
