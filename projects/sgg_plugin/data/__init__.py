@@ -11,9 +11,11 @@ from .catalog import (
 )
 from .holdout import hold_out
 from .mapper import SceneGraphMapper
+from .open_vocabulary import among_novel, novel_names, without_novel
 
 __all__ = [
     "SceneGraphMapper",
+    "among_novel",
     "builtin",
     "count_classes",
     "count_relations",
@@ -21,6 +23,8 @@ __all__ = [
     "hold_out",
     "load_annotations",
     "load_dataset_dicts",
+    "novel_names",
     "register_scene_graphs",
     "synthetic",
+    "without_novel",
 ]

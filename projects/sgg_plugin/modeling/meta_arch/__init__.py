@@ -2,6 +2,7 @@
 
 from .base import SceneGraphModel
 from .objects import BoxLabeller
+from .prompt_sgg import PromptSGG
 from .reldn import RelDN
 
-__all__ = ["BoxLabeller", "RelDN", "SceneGraphModel"]
+__all__ = ["BoxLabeller", "PromptSGG", "RelDN", "SceneGraphModel"]

@@ -1,0 +1,131 @@
+"""The parts of the truth that get figures of their own: zero-shot, rare and novel relations."""
+
+from collections import Counter
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+import numpy as np
+
+from ..errors import InputError
+from ..formats.names import tidy
+from ..graph import SceneGraph, Vocabulary
+from .truth import Truth
+
+Triplet = tuple[str, str, str]
+ZeroShotSource = str | PathLike[str] | Iterable[Triplet]
+NovelSource = str | PathLike[str] | Vocabulary
+_Content = TypeVar("_Content")
+
+
+class _NovelNames(msgspec.Struct):
+    novel_objects: list[str] | None = None
+    novel_predicates: list[str] | None = None
+
+
+class Subsets:
+    """Masks over the truth's rows, from the training set or from lists that override it.
+
+    Attributes:
+        zero_shot: the rows whose three names never occur together in training, if known.
+        groups: the rows of "head", "body" and "tail" and, where some names are novel, of "base",
+            "novel-objects" and "novel-predicates". Empty groups are left out.
+        predicate_groups: "head", "body" or "tail" for each predicate in the truth's rows.
+        sources: where "zero_shot", "frequencies" and "novel" came from, or None.
+    """
+
+    def __init__(
+        self,
+        truth: Truth,
+        train: Iterable[SceneGraph] | None = None,
+        train_name: str | None = None,
+        zero_shot: ZeroShotSource | None = None,
+        novel: NovelSource | None = None,
+    ) -> None:
+        self._truth = truth
+        self._trained: Counter[Triplet] = Counter()
+        self._trained_objects: set[str] = set()
+        for graph in train or ():
+            self._trained.update(graph.triplets())
+            self._trained_objects.update(graph.labels)
+        if train is not None and not self._trained:
+            raise InputError(train_name or "the training set", "it has no relations")
+        self._frequencies: Counter[str] = Counter()
+        for (_, predicate, _), count in self._trained.items():
+            self._frequencies[predicate] += count
+
+        from_train = f"training set {train_name or 'in memory'}" if self._trained else None
+        self.sources = {
+            "zero_shot": _origin(zero_shot) or from_train,
+            "frequencies": from_train or "the truth",
+            "novel": _origin(novel) or from_train,
+        }
+        self.zero_shot = self._zero_shot_rows(zero_shot)
+        self.predicate_groups = self._split_by_frequency()
+        of_predicates = np.array(list(self.predicate_groups.values()))[truth.columns.predicates]
+        groups = {name: of_predicates == name for name in ("head", "body", "tail")}
+        groups |= self._novel_groups(novel)
+        self.groups = {name: rows for name, rows in groups.items() if rows.any()}
+
+    def _zero_shot_rows(self, source: ZeroShotSource | None) -> np.ndarray | None:
+        if source is None and not self._trained:
+            return None
+        triplets, of_rows = self._truth.triplets
+        if source is None:
+            return np.array([triplet not in self._trained for triplet in triplets])[of_rows]
+        if isinstance(source, str | PathLike):
+            source = _read_json(source, list[Triplet], "a list of [subject, predicate, object]")
+        listed = {tuple(map(tidy, triplet)) for triplet in source}
+        return np.array([triplet in listed for triplet in triplets])[of_rows]
+
+    def _split_by_frequency(self) -> dict[str, str]:
+        names = self._truth.vocabulary.predicates
+        in_truth = {names[id_]: len(rows) for id_, rows in self._truth.predicate_rows.items()}
+        by_frequency = sorted(names, key=lambda name: (-self._frequencies[name], -in_truth[name]))
+        thirds = {
+            name: ("head", "body", "tail")[3 * place // len(names)]
+            for place, name in enumerate(by_frequency)
+        }
+        return {name: thirds[name] for name in names}
+
+    def _novel_groups(self, source: NovelSource | None) -> dict[str, np.ndarray]:
+        rows, names = self._truth.columns, self._truth.vocabulary
+        if source is not None:
+            novel = source if isinstance(source, Vocabulary) else read_novel_names(source)
+            objects, predicates = set(novel.objects), set(novel.predicates)
+        elif self._trained:
+            objects = set(names.objects) - self._trained_objects
+            predicates = set(names.predicates) - set(self._frequencies)
+        else:
+            return {}
+        is_novel = np.array([name in objects for name in names.objects])[rows.labels]
+        by_object = is_novel[rows.subjects] | is_novel[rows.objects]
+        by_predicate = np.array([name in predicates for name in names.predicates])[rows.predicates]
+        base = ~(by_object | by_predicate)
+        if source is None and base.all():
+            return {}
+        return {"base": base, "novel-objects": by_object, "novel-predicates": by_predicate}
+
+
+def _origin(source: object) -> str | None:
+    if source is None:
+        return None
+    return f"file {source}" if isinstance(source, str | PathLike) else "list in memory"
+
+
+def read_novel_names(path: str | PathLike[str]) -> Vocabulary:
+    expected = 'an object with the lists "novel_objects" and "novel_predicates"'
+    names = _read_json(path, _NovelNames, expected)
+    if names.novel_objects is None and names.novel_predicates is None:
+        raise InputError(path, f"expected {expected}")
+    lists = names.novel_objects or [], names.novel_predicates or []
+    return Vocabulary(*(set(map(tidy, each)) for each in lists))
+
+
+def _read_json(path: str | PathLike[str], type_: type[_Content], expected: str) -> _Content:
+    try:
+        return msgspec.json.decode(Path(path).read_text(encoding="utf-8-sig"), type=type_)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise InputError(path, f"expected {expected}, as JSON in UTF-8 ({error})") from None

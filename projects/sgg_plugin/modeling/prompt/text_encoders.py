@@ -1,0 +1,264 @@
+"""Text encoders behind one interface: names and captions in, vectors out."""
+
+import re
+from collections import OrderedDict
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+from zlib import crc32
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ...errors import SggError
+from ...layers.linear import FastLinear
+from ..hub import HubModel, from_pretrained
+
+MAX_WORD_PIECES = 48  # a longer text is cut
+CACHE_BYTES = 2**30
+
+
+class TextEncoder(nn.Module):
+    """A subclass implements `encode`.
+
+    Attributes:
+        width: the length of a text's vector. Reading it loads no model.
+        texts_per_pass: bounds memory.
+    """
+
+    anchor: Tensor
+    texts_per_pass = 256
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.width = width
+        self.register_buffer("anchor", torch.empty(0), persistent=False)
+        self._cache: OrderedDict[str, Tensor] = OrderedDict()
+        self._cached_for: object = None
+
+    def encode(self, texts: Sequence[str]) -> Tensor:
+        """(n, width) from one pass of the network, for n > 0."""
+        raise NotImplementedError
+
+    def embed(self, texts: Sequence[str]) -> Tensor:
+        """(n, width) unit vectors in float32. Unless the encoder is training, it remembers them,
+        so that a text costs one pass in all."""
+        if not texts:
+            return self.anchor.new_zeros(0, self.width, dtype=torch.float)
+        if torch.is_grad_enabled() and any(each.requires_grad for each in self.parameters()):
+            self._cache.clear()
+            vectors = self._vectors(texts)
+            return torch.stack([vectors[text] for text in texts])
+
+        cache = self._valid_cache()
+        with torch.no_grad(), torch.autocast(self.anchor.device.type, enabled=False):
+            new = self._vectors([text for text in texts if text not in cache])
+        cache.update((text, vector.clone()) for text, vector in new.items())
+        embedded = torch.stack([cache[text] for text in texts])
+        for text in texts:
+            cache.move_to_end(text)
+        while len(cache) * self.width * 4 > CACHE_BYTES:
+            cache.popitem(last=False)
+        return embedded
+
+    def _vectors(self, texts: Sequence[str]) -> dict[str, Tensor]:
+        vectors: dict[str, Tensor] = {}
+        distinct = sorted(dict.fromkeys(texts), key=len)  # like lengths need little padding
+        for start in range(0, len(distinct), self.texts_per_pass):
+            group = distinct[start : start + self.texts_per_pass]
+            vectors.update(zip(group, F.normalize(self.encode(group).float()), strict=True))
+        return vectors
+
+    def _valid_cache(self) -> OrderedDict[str, Tensor]:
+        """Loading weights, or moving to another device, empties the cache."""
+        state = self.anchor.device, [(id(each), each._version) for each in self.parameters()]
+        if state != self._cached_for:
+            self._cache.clear()
+            self._cached_for = state
+        return self._cache
+
+
+class SiglipTextEncoder(TextEncoder):
+    """SigLIP's text tower, frozen. It was trained against images, but has no mask token."""
+
+    texts_per_pass = 16
+
+    def __init__(self, name: str = "google/siglip-base-patch16-224", width: int = 768) -> None:
+        super().__init__(width)
+        self.pretrained = _PretrainedText("SiglipTextModel", name, width)
+
+    def encode(self, texts: Sequence[str]) -> Tensor:
+        # It reads its vector off the last of 64 positions, and was trained to attend to padding.
+        tokens = self.pretrained.tokenizer(
+            [_spaced(text).lower() for text in texts],
+            padding="max_length",
+            max_length=64,
+            truncation=True,
+            return_tensors="pt",
+        )
+        device = self.anchor.device
+        return self.pretrained.on(device)(tokens["input_ids"].to(device)).pooler_output
+
+
+class SpecialTokens(NamedTuple):
+    pad: int
+    start: int
+    end: int
+    mask: int
+
+
+class MaskedTextEncoder(TextEncoder):
+    """A masked language model, which can also read vectors in the place of words.
+
+    A text's vector is the mean of the outputs at its words.
+    """
+
+    @property
+    def special(self) -> SpecialTokens:
+        raise NotImplementedError
+
+    def language_model(self) -> Any:
+        """A transformers `...ForMaskedLM` on this module's device."""
+        raise NotImplementedError
+
+    def tokenize(self, texts: Sequence[str]) -> list[list[int]]:
+        """Each text's word pieces, with no special token, whatever the text spells."""
+        raise NotImplementedError
+
+    def pad(self, rows: Sequence[Sequence[int]]) -> Tensor:
+        """(n, T) tokens: the start token, a row, the end token, padding."""
+        pad, start, end, _ = self.special
+        longest = max(map(len, rows), default=0)
+        padded = [[start, *row, end, *[pad] * (longest - len(row))] for row in rows]
+        return self.anchor.new_tensor(padded, dtype=torch.long).view(-1, longest + 2)
+
+    def is_word(self, tokens: Tensor) -> Tensor:
+        return ~torch.isin(tokens, tokens.new_tensor(self.special))
+
+    def encode(self, texts: Sequence[str]) -> Tensor:
+        tokens = self.pad(self.tokenize(texts))
+        words = self.is_word(tokens)[..., None]
+        return (self.read(tokens) * words).sum(dim=1) / words.sum(dim=1).clamp(min=1)
+
+    def read(self, tokens: Tensor, context: Tensor | None = None) -> Tensor:
+        """The outputs (n, T, width) at `tokens` (n, T), for n > 0.
+
+        Args:
+            context: (n, L, width) vectors to read after the start token. Gradients reach them.
+        """
+        outputs = self.language_model().base_model(**self._inputs(tokens, context))
+        return _at_tokens(outputs.last_hidden_state, tokens)
+
+    def guess(self, tokens: Tensor, context: Tensor, places: Tensor) -> Tensor:
+        """(M, word pieces) logits at `places` (M, 2), which are rows and columns of `tokens`."""
+
+        def only_places(_: nn.Module, inputs: tuple[Tensor]) -> Tensor:
+            return _at_tokens(inputs[0], tokens)[places[:, 0], places[:, 1]]
+
+        network = self.language_model()
+        with network.get_output_embeddings().register_forward_pre_hook(only_places):
+            return network(**self._inputs(tokens, context)).logits
+
+    def _inputs(self, tokens: Tensor, context: Tensor | None) -> dict[str, Tensor]:
+        vectors = self.language_model().get_input_embeddings()(tokens)
+        attended = tokens != self.special.pad
+        if context is not None:
+            vectors = torch.cat([vectors[:, :1], context.to(vectors.dtype), vectors[:, 1:]], dim=1)
+            attended = F.pad(attended, (context.shape[1], 0), value=True)
+        return {"inputs_embeds": vectors, "attention_mask": attended}
+
+
+class BertTextEncoder(MaskedTextEncoder):
+    """A pretrained masked language model such as BERT or DistilBERT, frozen."""
+
+    def __init__(self, name: str = "distilbert/distilbert-base-uncased", width: int = 768) -> None:
+        super().__init__(width)
+        self.pretrained = _PretrainedText("AutoModelForMaskedLM", name, width)
+
+    @cached_property
+    def special(self) -> SpecialTokens:
+        it = self.pretrained.tokenizer
+        tokens = it.pad_token_id, it.cls_token_id, it.sep_token_id, it.mask_token_id
+        if None in tokens:
+            raise SggError(f"{self.pretrained.name} is not a masked language model like BERT")
+        return SpecialTokens(*tokens)
+
+    def language_model(self) -> Any:
+        return self.pretrained.on(self.anchor.device)
+
+    def tokenize(self, texts: Sequence[str]) -> list[list[int]]:
+        return self.pretrained.tokenizer(
+            [_spaced(text) for text in texts],
+            add_special_tokens=False,
+            split_special_tokens=True,
+            max_length=MAX_WORD_PIECES,
+            truncation=True,
+        )["input_ids"]
+
+
+class TinyTextEncoder(MaskedTextEncoder):
+    """A small BERT that needs no download, and knows only what pre-training teaches it.
+
+    A word's token is a hash of its spelling, so it suits a few dozen words, as in tests.
+    """
+
+    special = SpecialTokens(0, 1, 2, 3)
+    texts_per_pass = 1024
+    TOKENS = 2048
+
+    def __init__(self, width: int = 64, layers: int = 2, heads: int = 4) -> None:
+        from transformers import BertConfig, BertForMaskedLM  # takes seconds
+
+        super().__init__(width)
+        config = BertConfig(
+            vocab_size=self.TOKENS,
+            hidden_size=width,
+            num_hidden_layers=layers,
+            num_attention_heads=heads,
+            intermediate_size=2 * width,
+            hidden_dropout_prob=0.0,
+            attention_probs_dropout_prob=0.0,
+            max_position_embeddings=3 * MAX_WORD_PIECES,
+            initializer_range=width**-0.5,
+        )
+        self.network = BertForMaskedLM(config)
+
+    def language_model(self) -> Any:
+        return self.network
+
+    def tokenize(self, texts: Sequence[str]) -> list[list[int]]:
+        first = len(self.special)
+        words = (re.findall(r"\w+", _spaced(text).lower())[:MAX_WORD_PIECES] for text in texts)
+        return [[first + crc32(it.encode()) % (self.TOKENS - first) for it in row] for row in words]
+
+
+class _PretrainedText(HubModel):
+    def __init__(self, loader: str, name: str, width: int) -> None:
+        super().__init__(loader, name)
+        self.width = width
+
+    @cached_property
+    def tokenizer(self) -> Any:
+        return from_pretrained("AutoTokenizer", self.name)
+
+    @cached_property
+    def network(self) -> Any:
+        with torch.inference_mode(False):  # a soft prompt may send gradients through it later
+            network = super().network
+        if network.config.hidden_size != self.width:
+            raise SggError(f"set the text encoder's width to {network.config.hidden_size}")
+        for layer in network.modules():
+            if type(layer) is nn.Linear:
+                layer.__class__ = FastLinear
+        return network
+
+
+def _spaced(text: str) -> str:
+    """Datasets write "baseball_bat" for "baseball bat"."""
+    return text.replace("_", " ")
+
+
+def _at_tokens(outputs: Tensor, tokens: Tensor) -> Tensor:
+    """Leave out the outputs at the context."""
+    return torch.cat([outputs[:, :1], outputs[:, 1 - tokens.shape[1] :]], dim=1)
