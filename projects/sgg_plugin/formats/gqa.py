@@ -29,7 +29,12 @@ class _Image(Record):
 
 
 def recognise(source: Source) -> bool:
-    return bool(source.keys) and source.inner_keys >= {"objects", "width", "height"}
+    return (
+        bool(source.keys)
+        and source.keys.isdisjoint({"file_name", "images"})
+        and "objects" in source.inner_keys
+        and not source.inner_keys.isdisjoint({"width", "w"})
+    )
 
 
 def read(source: Source) -> Annotations:

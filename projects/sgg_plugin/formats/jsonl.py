@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from ..errors import InputError
 from .annotations import Annotations
 from .lines import read_lines, write_lines
 from .source import Source
@@ -25,7 +26,12 @@ def recognise(source: Source) -> bool:
 
 
 def read(source: Source) -> Annotations:
-    return source.annotations(list(read_lines(source.path)))
+    def on_dangling(error: InputError) -> None:
+        # Fatal, because ends are positions: one past the end suggests that all are off by one.
+        source.record = error.record or ""
+        source.report("dangling-end", error.problem, fatal=True)
+
+    return source.annotations(list(read_lines(source.path, on_dangling)))
 
 
 def write(annotations: Annotations, path: Path) -> None:

@@ -6,11 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..errors import InputError
-from ..limits import MAX_IMAGE_PIXELS
+from PIL import ExifTags, Image
 
-_SUFFIXES = {".jpg", ".jpeg", ".png", ".gif", ".bmp", ".webp", ".tif", ".tiff"}
-_EXIF_ORIENTATION = 0x0112
+from ..images import PHOTO_SUFFIXES, open_photo
 
 
 class PhotoFinder:
@@ -57,22 +55,14 @@ class Header:
 
 def read_header(path: Path) -> Header:
     """Read a photo's size without decoding its pixels."""
-    from PIL import Image
-
-    try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path) as image:
-            # The base method, because PNG's own decodes the image. Pillow turns TIFFs itself.
-            exif = {} if image.format == "TIFF" else Image.Image.getexif(image)
-            header = Header(image.size, exif.get(_EXIF_ORIENTATION, 1))
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise InputError(path, f"cannot be read as a photo: {error}") from None
-    if header.size[0] * header.size[1] > MAX_IMAGE_PIXELS:
-        raise InputError(path, f"has more than the limit of {MAX_IMAGE_PIXELS:,} pixels")
-    return header
+    with warnings.catch_warnings(action="ignore"), open_photo(path) as image:
+        # The base method, because PNG's own decodes the image. Pillow turns TIFFs itself.
+        exif = {} if image.format == "TIFF" else Image.Image.getexif(image)
+        return Header(image.size, exif.get(ExifTags.Base.Orientation, 1))
 
 
 def _is_photo(name: str) -> bool:
-    return os.path.splitext(name)[1].lower() in _SUFFIXES
+    return os.path.splitext(name)[1].lower() in PHOTO_SUFFIXES
 
 
 def _bare(name: str) -> str:

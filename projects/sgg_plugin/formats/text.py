@@ -88,16 +88,24 @@ class Table:
             header = next((row for row in reader if _column_names(row) == self.columns), None)
             if header is None:
                 raise self.source.error("a quotation mark is left open above the header")
+            last_line = reader.line_num
             for row in reader:
+                line, last_line = last_line + 1, reader.line_num
                 if row == header or not "".join(row).strip():
                     continue
-                if len(row) > count and "".join(row[count:]).strip():
-                    self.source.record = f"line {reader.line_num}"
-                    raise self.source.error(
-                        f"the row has {len(row)} cells, but the header has {count}; "
-                        f"a cell that contains {self.separator!r} needs quotation marks"
-                    )
-                yield reader.line_num, row if len(row) >= count else row + [""] * (count - len(row))
+                if line < last_line or len(row) > count:
+                    self._check_shape(row, line)
+                yield line, row if len(row) >= count else row + [""] * (count - len(row))
+
+    def _check_shape(self, row: list[str], line: int) -> None:
+        self.source.record, count = f"line {line}", len(self.columns)
+        if any(cell.partition("\n")[2].count(self.separator) > 1 for cell in row):
+            raise self.source.error("a quotation mark is left open, and swallows the next rows")
+        if "".join(row[count:]).strip():
+            raise self.source.error(
+                f"the row has {len(row)} cells, but the header has {count}; "
+                f"a cell that contains {self.separator!r} needs quotation marks"
+            )
 
     def _with_decimal_points(self, cells: list[str], line_of: Callable[[int], int]) -> list[str]:
         """Settle cells such as 1,234 by the marks that the file's other numbers use."""

@@ -64,7 +64,7 @@ def has_relations(source: Source) -> bool:
     if not source.keys or not source.keys.isdisjoint({"images", "file_name"}):
         return False
     if not source.inner_keys:
-        return all(len(raw) < 9 and bytes(raw).startswith(b"[") for _, raw in source.entries)
+        return all("." in str(key) and bytes(raw) == b"[]" for key, raw in source.entries)
     return source.inner_keys >= {"predicate", "bbox"}
 
 

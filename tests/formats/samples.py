@@ -1,0 +1,426 @@
+"""One small dataset, written out in each format's layout without the package's help."""
+
+import json
+import shutil
+
+import h5py
+import numpy as np
+from PIL import Image
+
+OBJECTS = ["hat", "horse", "person"]
+PREDICATES = ["on", "ride", "wear"]
+# Image id: size, (class, continuous box) objects, (subject, predicate, object) relations.
+SCENES = {
+    11: (
+        (1024, 768),
+        [(2, [10, 20, 201, 401]), (1, [60, 180, 520, 470]), (0, [150, 10, 220, 60])],
+        [(0, 1, 1), (0, 0, 1), (0, 2, 2)],
+    ),
+    12: ((400, 512), [(2, [300, 30, 380, 400]), (1, [5, 250, 390, 500])], [(0, 1, 1)]),
+}
+EXPECTED = {
+    str(key): sorted(
+        (
+            OBJECTS[objects[s][0]],
+            objects[s][1],
+            PREDICATES[p],
+            OBJECTS[objects[o][0]],
+            objects[o][1],
+        )
+        for s, p, o in relations
+    )
+    for key, (_, objects, relations) in SCENES.items()
+}
+
+
+def triplets_by_image(annotations):
+    """Annotations in the form of EXPECTED."""
+    found = {}
+    for graph in annotations.graphs:
+        boxes = graph.boxes.round(3).tolist()
+        found[graph.file_name.rsplit(".", 1)[0]] = sorted(
+            (graph.labels[s], boxes[s], predicate, graph.labels[o], boxes[o])
+            for (s, o), predicate in zip(graph.pairs, graph.predicates, strict=True)
+        )
+    return found
+
+
+def save(path, value):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    path.write_text(text, encoding="utf-8")
+    return path
+
+
+def edit(path, change):
+    """Apply `change` to a JSON file's content, in place."""
+    content = json.loads(path.read_text(encoding="utf-8"))
+    change(content)
+    return save(path, content)
+
+
+def photos(folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    for key, (size, _, _) in SCENES.items():
+        Image.new("RGB", size, "green").save(folder / f"{key}.jpg")
+
+
+def _xywh(box):
+    return [box[0], box[1], box[2] - box[0], box[3] - box[1]]
+
+
+def _named_xywh(box):
+    return dict(zip("xywh", _xywh(box), strict=True))
+
+
+def _coco(first_category):
+    return {
+        "images": [
+            {"id": key, "file_name": f"{key}.jpg", "width": size[0], "height": size[1]}
+            for key, (size, _, _) in SCENES.items()
+        ],
+        "categories": [{"id": n, "name": name} for n, name in enumerate(OBJECTS, first_category)],
+        "annotations": [
+            dict(
+                id=key * 10 + row, image_id=key, category_id=label + first_category, bbox=_xywh(box)
+            )
+            for key, (_, objects, _) in SCENES.items()
+            for row, (label, box) in enumerate(objects)
+        ],
+    }
+
+
+def _by_file_name(relation):
+    return {
+        f"{key}.jpg": [relation(objects[s], p, objects[o]) for s, p, o in relations]
+        for key, (_, objects, relations) in SCENES.items()
+    }
+
+
+def _vrd_relations(folder, name):
+    def end(label, box):
+        return {"category": label, "bbox": [box[1], box[3] - 1, box[0], box[2] - 1]}
+
+    save(folder / "predicates.json", PREDICATES)
+    content = _by_file_name(lambda s, p, o: dict(predicate=p, subject=end(*s), object=end(*o)))
+    return save(folder / name, content)
+
+
+def _positional(relations, first_predicate=0):
+    return [[s, o, p + first_predicate] for s, p, o in relations]
+
+
+def _image_data(folder, id_key="image_id"):
+    images = [{id_key: key, "width": w, "height": h} for key, ((w, h), _, _) in SCENES.items()]
+    return save(folder / "image_data.json", images)
+
+
+def jsonl(folder):
+    lines = [
+        {
+            "file_name": f"{key}.jpg",
+            "width": size[0],
+            "height": size[1],
+            "objects": [{"label": OBJECTS[label], "box": box} for label, box in objects],
+            "relations": [
+                dict(subject=s, predicate=PREDICATES[p], object=o) for s, p, o in relations
+            ],
+        }
+        for key, (size, objects, relations) in SCENES.items()
+    ]
+    return save(folder / "graphs.jsonl", "".join(json.dumps(line) + "\n" for line in lines))
+
+
+def coco(folder, name="_annotations.coco.json"):
+    content = _coco(first_category=0) | {
+        "rel_categories": [{"id": n, "name": name} for n, name in enumerate(PREDICATES)],
+        "rel_annotations": [
+            dict(image_id=key, subject_id=key * 10 + s, object_id=key * 10 + o, predicate_id=p)
+            for key, (_, _, relations) in SCENES.items()
+            for s, p, o in relations
+        ],
+    }
+    return save(folder / name, content)
+
+
+def vrd(folder, split="train"):
+    save(folder / "objects.json", OBJECTS)
+    sizes = {f"{key}.jpg": {"width": w, "height": h} for key, ((w, h), _, _) in SCENES.items()}
+    save(folder / f"{split}_image_metadata.json", sizes)
+    return _vrd_relations(folder, f"annotations_{split}.json")
+
+
+def reldn(folder, split="train"):
+    save(folder / f"detections_{split}.json", _coco(first_category=1))
+    return _vrd_relations(folder, f"rel_annotations_{split}.json")
+
+
+def reldn_adapted(folder):
+    def end(label, box):
+        return {"category": OBJECTS[label], "bbox": [str(number) for number in box]}
+
+    content = _by_file_name(lambda s, p, o: dict(predicate=PREDICATES[p], sbj=end(*s), obj=end(*o)))
+    return save(folder / "relations.json", content)
+
+
+def reltr(folder):
+    triplets = {str(key): _positional(relations, 1) for key, (_, _, relations) in SCENES.items()}
+    save(
+        folder / "rel.json", {"rel_categories": ["__background__", *PREDICATES], "train": triplets}
+    )
+    return save(folder / "train.json", _coco(first_category=1))
+
+
+def vg150_arrays(keys, splits):
+    """The h5 file's arrays, for images that repeat the scenes."""
+    rows = {name: [] for name in ("boxes_1024", "labels", "relationships", "predicates")}
+    spans = []
+    for key in keys:
+        size, objects, relations = SCENES[key]
+        first_box, first_relation = len(rows["labels"]), len(rows["predicates"])
+        for label, box in objects:
+            x, y, w, h = (
+                number * 1024 // max(size) for number in _xywh([*box[:2], box[2] - 1, box[3] - 1])
+            )
+            rows["boxes_1024"].append([x + (w + 1) // 2, y + (h + 1) // 2, w, h])
+            rows["labels"].append([label + 1])
+        rows["relationships"] += [[first_box + s, first_box + o] for s, _, o in relations]
+        rows["predicates"] += [[p + 1] for _, p, _ in relations]
+        spans.append(
+            [first_box, len(rows["labels"]) - 1, first_relation, len(rows["predicates"]) - 1]
+        )
+    names = [f"img_to_{end}_{kind}" for kind in ("box", "rel") for end in ("first", "last")]
+    arrays = rows | dict(zip(names, np.transpose(spans), strict=True)) | {"split": splits}
+    return {name: np.array(values, np.int32) for name, values in arrays.items()}
+
+
+def vg150(folder, arrays=None):
+    _image_data(folder)
+    ids = [{name: n for n, name in enumerate(names, 1)} for names in (OBJECTS, PREDICATES)]
+    save(folder / "VG-SGG-dicts.json", {"label_to_idx": ids[0], "predicate_to_idx": ids[1]})
+    with h5py.File(folder / "VG-SGG.h5", "w") as file:
+        file.update(arrays or vg150_arrays(SCENES, [0, 0]))
+    return folder / "VG-SGG.h5"
+
+
+def visual_genome(folder):
+    _image_data(folder)
+    content = []
+    for key, (_, objects, relations) in SCENES.items():
+        ends = [
+            {"object_id": key * 10 + row, **_named_xywh(box)}
+            for row, (_, box) in enumerate(objects)
+        ]
+        relationships = [
+            {
+                "predicate": PREDICATES[p].upper(),
+                "subject": ends[s] | {"name": f" {OBJECTS[objects[s][0]].title()}."},
+                "object": ends[o] | {"names": [OBJECTS[objects[o][0]]]},
+            }
+            for s, p, o in relations
+        ]
+        content.append({"relationships": relationships, "image_id": key})
+    return save(folder / "relationships.json", content)
+
+
+def visual_genome_graphs(folder):
+    _image_data(folder, "id")
+    content = [
+        {
+            "image_id": key,
+            "objects": [
+                {"object_id": row + 5, "names": [OBJECTS[label]], **_named_xywh(box)}
+                for row, (label, box) in enumerate(objects)
+            ],
+            "relationships": [
+                dict(predicate=PREDICATES[p], subject_id=s + 5, object_id=o + 5)
+                for s, p, o in relations
+            ],
+        }
+        for key, (_, objects, relations) in SCENES.items()
+    ]
+    return save(folder / "scene_graphs.json", content)
+
+
+def regions(folder):
+    _image_data(folder)
+    region = {"phrase": "a person on a horse", "x": 10, "y": 20, "width": 300, "height": 400}
+    return save(
+        folder / "region_descriptions.json", [{"id": key, "regions": [region]} for key in SCENES]
+    )
+
+
+def gqa(folder, split="train"):
+    content = {}
+    for key, (size, objects, relations) in SCENES.items():
+        listed = {
+            f"0{row}": {
+                "name": OBJECTS[label],
+                **_named_xywh(box),
+                "attributes": ["brown"],
+                "relations": [
+                    dict(name=PREDICATES[p], object=f"0{o}") for s, p, o in relations if s == row
+                ],
+            }
+            for row, (label, box) in enumerate(objects)
+        }
+        content[key] = {"width": size[0], "objects": listed, "height": size[1]}
+    return save(folder / f"{split}_sceneGraphs.json", content)
+
+
+def psg(folder, test_ids=()):
+    data = [
+        {
+            "image_id": str(key),
+            "file_name": f"{key}.jpg",
+            "width": size[0],
+            "height": size[1],
+            "annotations": [{"bbox": box, "category_id": label} for label, box in objects],
+            "segments_info": [{"iscrowd": int(label == 0)} for label, _ in objects],
+            "relations": _positional(relations),
+        }
+        for key, (size, objects, relations) in SCENES.items()
+    ]
+    names = dict(thing_classes=OBJECTS[:1], stuff_classes=OBJECTS[1:], predicate_classes=PREDICATES)
+    return save(folder / "psg.json", {"data": data, **names, "test_image_ids": list(test_ids)})
+
+
+def pysgg(folder, split="train"):
+    save(folder / "categories_dict.json", {"obj": OBJECTS, "rel": PREDICATES})
+    content = [
+        {
+            "bbox": [box for _, box in objects],
+            "det_labels": [label for label, _ in objects],
+            "img_fn": str(key),
+            "img_size": size,
+            "rel": _positional(relations),
+        }
+        for key, (size, objects, relations) in SCENES.items()
+    ]
+    return save(folder / f"vrd-{split}-anno.json", content)
+
+
+def open_images(folder, split="train"):
+    photos(folder / split)
+    save(
+        folder / "class-descriptions.csv",
+        "".join(f"/m/{n},{name}\n" for n, name in enumerate(OBJECTS)),
+    )
+    lines = [
+        "ImageID,LabelName1,LabelName2,XMin1,XMax1,YMin1,YMax1,XMin2,XMax2,YMin2,YMax2,RelationshipLabel"
+    ]
+    for key, (size, objects, relations) in SCENES.items():
+        for s, p, o in relations:
+            shares = [objects[end][1][at] / size[at % 2] for end in (s, o) for at in (0, 2, 1, 3)]
+            cells = [key, f"/m/{objects[s][0]}", f"/m/{objects[o][0]}", *shares, PREDICATES[p]]
+            lines.append(",".join(map(str, cells)))
+    return save(folder / f"challenge-2019-{split}-vrd.csv", "\n".join(lines) + "\n")
+
+
+def _interactions(key, origin):
+    def boxes(objects, rows):
+        return [
+            [x1 + origin, y1 + origin, x2, y2]
+            for x1, y1, x2, y2 in (objects[row][1] for row in rows)
+        ]
+
+    entries = [
+        {
+            "boxes_h": boxes(objects, [s for s, _, _ in relations]),
+            "boxes_o": boxes(objects, [o for _, _, o in relations]),
+            "verb": [p for _, p, _ in relations],
+            "object": [objects[o][0] for _, _, o in relations],
+        }
+        for _, objects, relations in SCENES.values()
+    ]
+    sizes, names = [size for size, _, _ in SCENES.values()], [f"{key}.jpg" for key in SCENES]
+    return {
+        key: entries,
+        "filenames": names,
+        "size": sizes,
+        "objects": OBJECTS,
+        "verbs": PREDICATES,
+    }
+
+
+def hico_det(folder, split="train"):
+    return save(folder / f"instances_{split}2015.json", _interactions("annotation", origin=1))
+
+
+def vcoco_full(folder, split="trainval"):
+    content = _interactions("annotations", origin=0) | {"coco_image_id": list(SCENES)}
+    return save(folder / f"instances_vcoco_{split}_size.json", content)
+
+
+def bottom_up(folder):
+    save(folder / "objects.json", OBJECTS)
+    save(folder / "predicates.json", PREDICATES)
+    content = [
+        [
+            f"VG_100K/{key}.jpg",
+            {
+                "objs": [{"cls": label, "bbox": box} for label, box in objects],
+                "rels": [{"sub": s, "obj": o, "pred": [p]} for s, p, o in relations],
+            },
+        ]
+        for key, (_, objects, relations) in SCENES.items()
+    ]
+    return save(folder / "annos_test.json", content)
+
+
+def table(folder):
+    subject, object_ = (
+        ",".join(f"{end}_{n}" for n in ("x1", "y1", "x2", "y2")) for end in ("subject", "object")
+    )
+    lines = [f"image,subject,{subject},predicate,object,{object_}"]
+    for key, triplets in EXPECTED.items():
+        for first, box, predicate, second, other_box in triplets:
+            lines.append(
+                ",".join(map(str, [f"{key}.jpg", first, *box, predicate, second, *other_box]))
+            )
+    return save(folder / "triplets.csv", "\n".join(lines) + "\n")
+
+
+def coco_results(folder):
+    results = [each | {"score": 0.5} for each in _coco(first_category=1)["annotations"]]
+    return save(folder / "results.json", results)
+
+
+# The writers of the files that hold EXPECTED, with each one's format.
+FORMAT_OF = {
+    **{each: each.__name__ for each in (jsonl, coco, vrd, reldn, reltr, vg150, visual_genome)},
+    **{each: each.__name__ for each in (gqa, psg, pysgg, open_images, bottom_up, table)},
+    reldn_adapted: "reldn",
+    visual_genome_graphs: "visual_genome",
+    hico_det: "hoi",
+    vcoco_full: "hoi",
+}
+
+
+def write_standard_datasets(root):
+    """Every built-in dataset in its real layout, with photos, for $DETECTRON2_DATASETS."""
+    for split in ("train", "test"):
+        vrd(root / "vrd", split)
+        photos(root / f"vrd/sg_dataset/sg_{split}_images")
+        hico_det(root / "hicodet", split)
+        photos(root / f"hicodet/hico_20160224_det/images/{split}2015")
+    for split, long_name in (("train", "train"), ("val", "validation")):
+        reldn(root / "vg", split)
+        gqa(root / "gqa", split)
+        open_images(root / "openimages", long_name)
+    for split in ("train", "val", "test"):
+        pysgg(root / "openimages/annotations", split)
+    for split in ("trainval", "test"):
+        coco(root / "vcoco", f"{split}.json")
+        vcoco_full(root / "vcoco", split)
+    psg(root / "psg", test_ids=["12"])
+    bottom_up(root / "vg_bottomup150")
+    for folder in ("vg/VG_100K", "psg/coco", "gqa/images", "openimages/images", "vcoco/images"):
+        photos(root / folder)
+    photos(root / "vg_bottomup150/images")
+    visual_genome(root / "vg")
+    regions(root / "vg")
+    vg150(root / "vg", vg150_arrays([11, 12, 11], splits=[0, 2, 1]))
+    edit(root / "vg/image_data.json", lambda images: images.append(images[0] | {"image_id": 13}))
+    (root / "vg/VG_100K_2").mkdir()
+    shutil.copy(root / "vg/VG_100K/11.jpg", root / "vg/VG_100K_2/13.jpg")

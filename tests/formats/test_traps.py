@@ -1,0 +1,342 @@
+"""The traps of each format."""
+
+from dataclasses import replace
+
+import h5py
+import numpy as np
+import pytest
+
+from sgg_plugin import InputError, read_annotations
+from sgg_plugin.formats import repair_sizes
+from sgg_plugin.formats.annotations import count_by_kind
+from tests.formats import samples
+from tests.formats.samples import EXPECTED, edit, save, triplets_by_image
+
+
+def problems(annotations):
+    return dict(count_by_kind(annotations.problems))
+
+
+class TestVrd:
+    def test_a_size_is_found_under_another_extension(self, tmp_path):
+        path = samples.vrd(tmp_path)
+        edit(
+            tmp_path / "train_image_metadata.json", lambda c: c.update({"12.gif": c.pop("12.jpg")})
+        )
+        assert read_annotations(path).graphs[1].width == 400
+
+    def test_ids_counted_from_one_are_refused(self, tmp_path):
+        path = edit(samples.vrd(tmp_path), lambda c: c["12.jpg"][0]["subject"].update(category=3))
+        with pytest.raises(InputError, match=r"'12.jpg'.*object id 3 .* counted from 0"):
+            read_annotations(path)
+
+    def test_a_missing_name_list_is_named(self, tmp_path):
+        path = samples.vrd(tmp_path)
+        (tmp_path / "objects.json").unlink()
+        with pytest.raises(InputError, match=r"objects\.json"):
+            read_annotations(path)
+
+    def test_a_repeated_file_name_loses_no_relation(self, tmp_path):
+        path = samples.vrd(tmp_path)
+        save(path, path.read_text().replace("12.jpg", "11.jpg"))
+        assert [len(graph.pairs) for graph in read_annotations(path).graphs] == [3, 1]
+
+    def test_corners_in_place_of_its_own_order_are_refused(self, tmp_path):
+        def as_corners(content):
+            for end in (
+                r[key] for each in content.values() for r in each for key in ("subject", "object")
+            ):
+                y1, y2, x1, x2 = end["bbox"]
+                end["bbox"] = [x1, y1, x2 + 1, y2 + 1]
+
+        path = edit(samples.vrd(tmp_path), as_corners)
+        with pytest.raises(InputError, match="--box-order"):
+            read_annotations(path)
+        assert triplets_by_image(read_annotations(path, box_order="xyxy")) == EXPECTED
+
+
+class TestRelDN:
+    def test_either_file_gives_the_split(self, tmp_path):
+        samples.reldn(tmp_path).rename(tmp_path / "new_annotations_train.json")
+        assert triplets_by_image(read_annotations(tmp_path / "detections_train.json")) == EXPECTED
+
+    def test_a_boxs_second_class_is_added(self, tmp_path):
+        path = edit(samples.reldn(tmp_path), lambda c: c["11.jpg"][1]["object"].update(category=0))
+        annotations = read_annotations(path)
+        assert annotations.graphs[0].labels == ["person", "horse", "hat", "hat"]
+        assert annotations.graphs[0].pairs.tolist() == [[0, 1], [0, 3], [0, 2]]
+        assert problems(annotations) == {"unlisted-object": 1}
+
+    def test_detections_without_inclusive_sizes_still_join(self, tmp_path):
+        path = samples.reldn(tmp_path)
+        shorter = [10, 20, 190, 380]
+        edit(tmp_path / "detections_train.json", lambda c: c["annotations"][0].update(bbox=shorter))
+        assert len(read_annotations(path).graphs[0].labels) == 3
+
+    def test_an_image_in_only_one_file_stays(self, tmp_path):
+        path = edit(samples.reldn(tmp_path), lambda c: c.update({"13.jpg": c.pop("12.jpg")}))
+        annotations = read_annotations(path)
+        assert [len(graph.pairs) for graph in annotations.graphs] == [3, 0, 1]
+        assert problems(annotations)["unknown-image"] == 1
+
+    def test_detections_tell_an_adapted_files_order(self, tmp_path):
+        path = samples.reldn_adapted(tmp_path).replace(samples.reldn(tmp_path))
+        annotations = read_annotations(path)
+        assert triplets_by_image(annotations) == EXPECTED
+        assert "read as xyxy" in annotations.notes[0]
+
+    def test_an_order_that_cannot_be_told_names_the_option(self, tmp_path):
+        end = {"category": "猫", "bbox": ["1", "20", "30", "40"]}
+        path = save(tmp_path / "r.json", {"7.jpg": [{"predicate": "by", "sbj": end, "obj": end}]})
+        with pytest.raises(InputError, match=r"cannot be told.*--box-order"):
+            read_annotations(path)
+        assert read_annotations(path, box_order="yyxx").graphs[0].boxes.tolist() == [
+            [30, 1, 41, 21]
+        ]
+
+
+class TestCoco:
+    def test_bare_predicate_names_count_from_one(self, tmp_path):
+        path = edit(samples.coco(tmp_path), lambda c: c.update(rel_categories=samples.PREDICATES))
+        with pytest.raises(InputError, match="counted from 1"):
+            read_annotations(path)
+        edit(
+            path,
+            lambda c: [r.update(predicate_id=r["predicate_id"] + 1) for r in c["rel_annotations"]],
+        )
+        assert triplets_by_image(read_annotations(path)) == EXPECTED
+
+    def test_a_background_entry_is_no_class(self, tmp_path):
+        background = {"id": -1, "name": "__background__"}
+        path = edit(samples.coco(tmp_path), lambda c: c["categories"].append(background))
+        assert read_annotations(path).vocabulary.objects == tuple(samples.OBJECTS)
+
+    @pytest.mark.parametrize(
+        ("key", "change", "expected"),
+        [
+            ("rel_annotations", {"object_id": 999}, {"dangling-end": 1}),
+            ("rel_annotations", {"object_id": 110}, {"dangling-end": 1}),
+            ("rel_annotations", {"predicate_id": 9}, {"unknown-predicate": 1}),
+            ("rel_annotations", {"image_id": 9}, {"unknown-image": 1}),
+            ("annotations", {"category_id": 9}, {"unknown-class": 1, "dangling-end": 1}),
+            ("annotations", {"id": 120}, {"repeated-id": 1, "dangling-end": 1}),
+        ],
+    )
+    def test_what_is_left_out_is_reported(self, key, change, expected, tmp_path):
+        annotations = read_annotations(
+            edit(samples.coco(tmp_path), lambda c: c[key][-1].update(change))
+        )
+        assert problems(annotations) == expected
+        assert annotations.problems[0].record.startswith(f"{key}[")
+        assert triplets_by_image(annotations) == EXPECTED | {"12": []}
+
+    def test_ids_crowds_and_captions_are_kept(self, tmp_path):
+        def change(content):
+            content["annotations"][1]["iscrowd"] = 1
+            content["annotations"].append({"image_id": 11, "caption": "A rider. "})
+
+        graph = read_annotations(edit(samples.coco(tmp_path), change)).graphs[0]
+        assert (graph.image_id, graph.is_crowd.tolist()) == (11, [False, True, False])
+        assert (graph.captions, graph.caption_boxes.tolist()) == (["A rider."], [[0, 0, 1024, 768]])
+
+
+class TestCocoResults:
+    def test_alone_it_gives_boxes_without_labels(self, tmp_path):
+        annotations = read_annotations(samples.coco_results(tmp_path))
+        graph = annotations.graphs[1]
+        assert (graph.image_id, graph.labels, graph.object_scores.tolist()) == (
+            12,
+            ["", ""],
+            [0.5] * 2,
+        )
+        assert graph.boxes.tolist() == [box for _, box in samples.SCENES[12][1]]
+        assert problems(annotations) == {"unnamed-class": 5}
+
+    def test_a_coco_file_names_images_and_categories(self, tmp_path):
+        path, reference = samples.coco_results(tmp_path), samples.reltr(tmp_path / "other")
+        named = read_annotations(path, coco=reference)
+        reference.rename(tmp_path / "instances_val.json")
+        for graph in (named.graphs[1], read_annotations(path).graphs[1]):
+            assert (graph.file_name, graph.labels) == ("12.jpg", ["person", "horse"])
+
+
+class TestVg150:
+    def test_the_standard_split(self, tmp_path):
+        arrays = samples.vg150_arrays([12] * 5_010, [0] * 5_007 + [2] * 3)
+        arrays["img_to_first_rel"][[0, 5_008]] = arrays["img_to_last_rel"][[0, 5_008]] = -1
+        path = samples.vg150(tmp_path, arrays)
+        images = [{"image_id": n, "width": 400, "height": 512} for n in range(1, 5_015)]
+        save(tmp_path / "image_data.json", images)
+        train, val, test = (
+            [graph.image_id for graph in read_annotations(path, split=split).graphs]
+            for split in ("train", "val", "test")
+        )
+        assert val == [n for n in range(2, 5_006) if n not in (1592, 1722, 4616, 4617)]
+        assert (train, test) == (list(range(5_006, 5_012)), [5_012, 5_014])
+        with pytest.raises(InputError, match=r"val \(5,000 images\).*--split"):
+            read_annotations(path)
+
+    def test_odd_sizes_are_truncated_and_boxes_clipped(self, tmp_path):
+        arrays = samples.vg150_arrays([11, 12], [0, 0])
+        arrays["boxes_1024"][3:] = [[10, 20, 5, 8], [0, 1000, 20, 60]]
+        boxes = read_annotations(samples.vg150(tmp_path, arrays)).graphs[1].boxes
+        assert boxes.tolist() == [[3.5, 8, 7, 13], [0, 485, 6, 512]]
+
+    @pytest.mark.parametrize("size", [(768, 500), (500, 1024), (2048, 1536), (512, 384)])
+    def test_a_wrong_recorded_size_yields_the_right_boxes(self, size, tmp_path):
+        path = samples.vg150(tmp_path)
+        samples.photos(tmp_path / "VG_100K_2")
+        edit(tmp_path / "image_data.json", lambda c: c[0].update(width=size[0], height=size[1]))
+        annotations = repair_sizes(read_annotations(path))
+        expected = [box for _, box in samples.SCENES[11][1]]
+        np.testing.assert_allclose(annotations.graphs[0].boxes, expected, atol=1)
+        assert problems(annotations) == {"wrong-size": 1}
+
+    def test_a_relation_into_another_image_is_reported(self, tmp_path):
+        arrays = samples.vg150_arrays([11, 12], [0, 0])
+        arrays["relationships"][0, 1] = 3
+        annotations = read_annotations(samples.vg150(tmp_path, arrays))
+        assert annotations.graphs[0].predicates == ["on", "wear"]
+        assert problems(annotations) == {"dangling-end": 1}
+
+    def test_a_shortened_image_list_is_refused(self, tmp_path):
+        path = samples.vg150(tmp_path)
+        edit(tmp_path / "image_data.json", list.pop)
+        with pytest.raises(InputError, match="matched by position"):
+            read_annotations(path)
+
+    def test_a_small_file_cannot_claim_a_huge_array(self, tmp_path):
+        with h5py.File(path := samples.vg150(tmp_path), "a") as file:
+            del file["labels"]
+            file.create_dataset("labels", (10**12, 1), "i4", chunks=(1000, 1))
+        with pytest.raises(InputError, match=r"labels.*limit"):
+            read_annotations(path)
+
+
+class TestVisualGenome:
+    def test_aliases_follow_chains_and_can_be_turned_off(self, tmp_path):
+        path = samples.visual_genome(tmp_path)
+        save(tmp_path / "object_alias.txt", "animal,pony\npony,horse,horses\n")
+        assert read_annotations(path).vocabulary.objects == ("animal", "hat", "person")
+        assert triplets_by_image(read_annotations(path, aliases=False)) == EXPECTED
+
+    def test_one_object_under_two_ids_is_one(self, tmp_path):
+        path = samples.visual_genome(tmp_path)
+        edit(path, lambda c: c[0]["relationships"][1]["subject"].update(object_id=1))
+        annotations = read_annotations(path)
+        assert len(annotations.graphs[0].labels) == 3
+        assert "1 ids are merged with one of equal name and box" in annotations.notes
+
+    def test_a_dangling_id_is_reported(self, tmp_path):
+        path = edit(samples.visual_genome_graphs(tmp_path), lambda c: c[1]["objects"].pop())
+        [problem] = read_annotations(path).problems
+        assert (problem.kind, problem.record) == ("dangling-end", "image 12")
+
+    def test_regions_become_captions(self, tmp_path):
+        graph = read_annotations(samples.regions(tmp_path)).graphs[0]
+        assert graph.captions == ["a person on a horse"]
+        assert graph.caption_boxes.tolist() == [[10, 20, 310, 420]]
+
+
+def test_gqa_relations_as_a_dictionary_and_an_empty_graph(tmp_path):
+    def change(content):
+        rider = content["12"]["objects"]["00"]
+        rider["relations"] = dict(enumerate(rider["relations"]))
+        content["11"]["objects"] = {}
+
+    annotations = read_annotations(edit(samples.gqa(tmp_path), change))
+    assert triplets_by_image(annotations) == EXPECTED | {"11": []}
+    assert annotations.notes == ["2 attributes are not read"]
+
+
+def test_psg_splits_and_crowds(tmp_path):
+    path = samples.psg(tmp_path, test_ids=[12])
+    [train], [test] = (read_annotations(path, split=split).graphs for split in ("train", "test"))
+    assert (train.is_crowd.tolist(), test.image_id) == ([False, False, True], 12)
+    assert triplets_by_image(read_annotations(path, split="all")) == EXPECTED
+    with pytest.raises(InputError, match="--split"):
+        read_annotations(path)
+
+
+def test_reltr_positions_survive_a_left_out_object(tmp_path):
+    edit(samples.reltr(tmp_path), lambda c: c["annotations"][1].update(category_id=99))
+    annotations = read_annotations(tmp_path / "rel.json")
+    assert annotations.graphs[0].triplets() == [("person", "wear", "hat")]
+    assert problems(annotations) == {"unknown-class": 1, "dangling-end": 2}
+
+
+def test_a_negative_position_does_not_wrap_around(tmp_path):
+    annotations = read_annotations(
+        edit(samples.pysgg(tmp_path), lambda c: c[1].update(rel=[[0, -1, 1]]))
+    )
+    assert problems(annotations) == {"dangling-end": 1}
+
+
+class TestOpenImages:
+    def test_attribute_rows_are_counted_or_kept(self, tmp_path):
+        path = samples.open_images(tmp_path)
+        save(path, path.read_text().replace(",wear", ",is"))
+        assert problems(read_annotations(path)) == {"attribute-row": 1}
+        assert "is" in read_annotations(path, attributes=True).graphs[0].predicates
+
+    def test_without_photos_boxes_stay_relative_until_repaired(self, tmp_path):
+        path = samples.open_images(tmp_path)
+        (tmp_path / "train").rename(tmp_path / "away")
+        annotations = read_annotations(path, images=[tmp_path / "train"])
+        assert problems(annotations) == {"unknown-size": 2}
+        assert annotations.graphs[0].boxes.max() <= annotations.graphs[0].width == 1
+        samples.photos(tmp_path / "train")
+        assert triplets_by_image(repair_sizes(replace(annotations))) == EXPECTED
+
+    def test_semicolons_and_decimal_commas(self, tmp_path):
+        path = samples.open_images(tmp_path)
+        for each in tmp_path.glob("*.csv"):
+            save(each, each.read_text().replace(",", ";").replace(".", ","))
+        assert triplets_by_image(read_annotations(path)) == EXPECTED
+
+    def test_pixels_are_refused(self, tmp_path):
+        path = samples.open_images(tmp_path)
+        save(path, path.read_text().replace(",0.75,", ",300,"))
+        with pytest.raises(InputError, match=r"line 5.*from 0 to 1"):
+            read_annotations(path)
+
+
+class TestTable:
+    HEADER = "image;subject;subject box;predicate;object;object box\n"
+
+    def boxes(self, tmp_path, text):
+        return read_annotations(save(tmp_path / "t.csv", text)).graphs[0].boxes.tolist()
+
+    def test_as_a_spreadsheet_saves_it(self, tmp_path):
+        header, *rows = samples.table(tmp_path).read_text().splitlines()
+        rows = [row.replace(",", " ; ").replace("0 ;", "0,0 ;") + ";;" for row in rows]
+        header = header.upper().replace("_", " ").replace(",", ";")
+        text = "\n".join(["My labels;;", "", header, *rows[:2], ";;;", header, *rows[2:]])
+        assert triplets_by_image(read_annotations(save(tmp_path / "t.txt", text))) == EXPECTED
+
+    @pytest.mark.parametrize("box", ["[1.5, 2, 30, 40]", "1,5 2 30 40", "(1.5,2,30,40)"])
+    def test_a_box_in_one_cell(self, box, tmp_path):
+        assert self.boxes(tmp_path, f"{self.HEADER}a.jpg;cat;{box}") == [[1.5, 2, 30, 40]]
+
+    def test_columns_of_width_and_height(self, tmp_path):
+        text = (
+            "file_name,subject,subject_x,subject_y,subject_w,subject_h,relation,object,object_box\n"
+        )
+        assert self.boxes(tmp_path, text + "a.jpg,cat,1,2,3,4") == [[1, 2, 4, 6]]
+
+    @pytest.mark.parametrize(
+        ("row", "message"),
+        [
+            ("a.jpg;cat;1 2 1.024 40", "thousands separator"),
+            ("a.jpg;cat;1,5 2 1.024 40", "thousands separator"),
+            ("a.jpg;cat;1 2 3px 4", "'3px' is not a number"),
+            ("a.jpg;cat;1 2 3", "not four numbers"),
+            ("a.jpg;cat;", "needs four numbers"),
+            (";cat;1 2 3 4", "names no image"),
+            ("a.jpg;big;cat;1 2 3 4;on;mat;1 2 3 4", "7 cells"),
+            ('a.jpg;"cat;1 2 3 4\nb.jpg;dog;1 2 3 4', "quotation mark"),
+        ],
+    )
+    def test_a_bad_row_is_named(self, row, message, tmp_path):
+        with pytest.raises(InputError, match=f"line 2: .*{message}"):
+            self.boxes(tmp_path, self.HEADER + row)
