@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.baselines import relation_networks as published
+from sgg_plugin.errors import SggError
 from sgg_plugin.layers.relation_module import RelationModule
 from tests.relation_helpers import (
     assert_every_gradient_is_finite,
@@ -101,5 +102,5 @@ def test_degenerate_boxes_give_finite_results(boxes, precision):
 
 
 def test_heads_must_divide_the_width():
-    with pytest.raises(ValueError, match=r"100 features .* 16 heads"):
+    with pytest.raises(SggError, match=r"100 features .* 16 heads"):
         RelationModule(100)

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ..errors import SggError
 from .geometry_embedding import EMBEDDING_DIM, geometry_log_weights
 from .linear import FastLinear
 
@@ -26,7 +27,7 @@ class RelationModule(nn.Module):
         """
         super().__init__()
         if dim % num_heads:
-            raise ValueError(f"{dim} features cannot be shared equally by {num_heads} heads")
+            raise SggError(f"{dim} features cannot be shared equally by {num_heads} heads")
         self.num_heads = num_heads
         self.query = FastLinear(dim, num_heads * key_dim)
         self.key = FastLinear(dim, num_heads * key_dim)

@@ -3,6 +3,7 @@ import torch
 from detectron2.layers import ShapeSpec
 
 from benchmarks.baselines import relation_networks as published
+from sgg_plugin.errors import SggError
 from sgg_plugin.modeling.roi_heads import RelationBoxHead
 from tests.relation_helpers import assert_same_values_and_gradients, random_boxes, randomised
 
@@ -24,5 +25,5 @@ def test_a_batch_equals_the_published_head_on_each_image(num_relations, counts, 
 
 
 def test_each_linear_layer_needs_a_number_of_modules():
-    with pytest.raises(ValueError, match=r"fc_dims is \[16\] and num_relations is \[1, 1\]"):
+    with pytest.raises(SggError, match=r"fc_dims is \[16\] and num_relations is \[1, 1\]"):
         RelationBoxHead(SHAPE, fc_dims=[16], num_relations=[1, 1])

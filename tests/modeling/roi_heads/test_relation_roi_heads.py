@@ -8,6 +8,7 @@ from detectron2.utils.events import EventStorage
 from torch import nn
 from torch.nn import functional as F
 
+from sgg_plugin.errors import SggError
 from sgg_plugin.modeling.roi_heads import (
     RelationBoxHead,
     add_relation_head_config,
@@ -205,5 +206,5 @@ def test_duplicate_removal_trains_alone_on_a_frozen_detector():
     assert changed
     assert all(name.startswith("heads.duplicate_removal.") for name in changed)
 
-    with pytest.raises(ValueError, match="no duplicate removal"):
+    with pytest.raises(SggError, match="no duplicate removal"):
         train_duplicate_removal_only(build({"DUPLICATE_REMOVAL.ENABLED": False}))

@@ -8,6 +8,7 @@ from detectron2.layers import ShapeSpec
 from detectron2.modeling.roi_heads import FastRCNNConvFCHead
 from torch import Tensor, nn
 
+from ...errors import SggError
 from ...layers.geometry_embedding import geometry_log_weights
 from ...layers.relation_module import RelationModule, attend
 from .padding import leading_mask, pad, unpad
@@ -39,7 +40,7 @@ class RelationBoxHead(FastRCNNConvFCHead):
         super().__init__(input_shape, conv_dims=conv_dims, fc_dims=fc_dims, conv_norm=conv_norm)
         num_relations = [1] * len(fc_dims) if num_relations is None else num_relations
         if not fc_dims or len(num_relations) != len(fc_dims):
-            raise ValueError(
+            raise SggError(
                 "the relation head needs one or more linear layers and a number of modules for "
                 f"each, but fc_dims is {list(fc_dims)} and num_relations is {list(num_relations)}"
             )

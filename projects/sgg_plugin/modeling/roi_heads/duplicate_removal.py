@@ -9,6 +9,7 @@ from detectron2.structures import Boxes, Instances
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
+from ...errors import SggError
 from ...layers.geometry_embedding import geometry_log_weights, pairs_per_chunk, sinusoids
 from ...layers.relation_module import RelationModule, attend
 from .duplicate_targets import keep_targets
@@ -84,7 +85,7 @@ class DuplicateRemoval(nn.Module):
         """
         super().__init__()
         if boxes_per_class < 1 or not iou_thresholds:
-            raise ValueError("duplicate removal needs boxes_per_class >= 1 and an IoU threshold")
+            raise SggError("duplicate removal needs boxes_per_class >= 1 and an IoU threshold")
         self.boxes_per_class = boxes_per_class
         self.class_threshold = class_threshold
         self.feature_embedding = nn.Linear(in_features, dim)

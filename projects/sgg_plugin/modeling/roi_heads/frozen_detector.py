@@ -3,6 +3,7 @@
 from torch import nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
+from ...errors import SggError
 from .duplicate_removal import DuplicateRemoval
 
 
@@ -13,7 +14,7 @@ def train_duplicate_removal_only(model: nn.Module) -> list[nn.Parameter]:
     """
     networks = [each for each in model.modules() if isinstance(each, DuplicateRemoval)]
     if not networks:
-        raise ValueError("the model has no duplicate removal: set roi_heads.duplicate_removal")
+        raise SggError("the model has no duplicate removal: set roi_heads.duplicate_removal")
     model.requires_grad_(False)
     for module in model.modules():
         if isinstance(module, _BatchNorm):
