@@ -12,6 +12,8 @@ _HOMES = {
     "read_annotations": "formats",
     "convert": "formats",
     "evaluate": "metrics",
+    "compare": "metrics",
+    "Report": "metrics",
     "inspect": "inspection",
     "Predictor": "prediction",
     "predict": "prediction",

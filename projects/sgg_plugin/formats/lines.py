@@ -1,7 +1,7 @@
 """Scene graph lines (.jsonl): annotations or predictions, one image a line."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from os import PathLike
 from typing import Annotated
@@ -13,13 +13,14 @@ from ..errors import InputError, SggError
 from ..files import atomic_path
 from ..graph import SceneGraph
 from ..limits import MAX_ANNOTATED_BOXES, MAX_LINE_CHARACTERS
+from .names import tidy
 
 _Box = tuple[float, float, float, float]
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 
 
-class _Object(msgspec.Struct, gc=False, omit_defaults=True):
-    label: str
+class _Object(msgspec.Struct, gc=False, omit_defaults=True, kw_only=True):
+    label: str = ""
     box: _Box
     score: float | None = None
     iscrowd: bool = False
@@ -49,16 +50,23 @@ class _Line(msgspec.Struct, gc=False, omit_defaults=True):
 
 
 class _Names(dict[str, str]):
-    """Strips each name once, and lets all its uses share one string."""
+    """Tidies each name once, and lets all its uses share one string."""
 
     def __missing__(self, written: str) -> str:
-        if not written.strip():
-            raise SggError("a label or predicate is empty")
-        return self.setdefault(written, written.strip())
+        return self.setdefault(written, tidy(written))
 
 
-def read_lines(path: str | PathLike[str]) -> Iterator[SceneGraph]:
-    """Yield the file's graphs one by one. A bad line raises an `InputError` with its number."""
+def read_lines(
+    path: str | PathLike[str], on_dangling: Callable[[InputError], None] | None = None
+) -> Iterator[SceneGraph]:
+    """Yield the file's graphs one by one. A bad line raises an `InputError` with its number.
+
+    An object without a label gets "".
+
+    Args:
+        on_dangling: if given, a relation whose index is out of range is left out, and its error
+            is passed here rather than raised.
+    """
     decoder, names = msgspec.json.Decoder(_Line, strict=False), _Names()
     # Bytes that are not UTF-8 pass here and fail in the decoder, where the line is known.
     with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
@@ -66,9 +74,13 @@ def read_lines(path: str | PathLike[str]) -> Iterator[SceneGraph]:
             if text.isspace():
                 continue
             try:
-                graph = _to_graph(decoder.decode(text), names)
+                graph, dangling = _to_graph(decoder.decode(text), names)
             except (SggError, msgspec.DecodeError, UnicodeError, RecursionError) as error:
                 raise InputError(path, _explain(error, text), f"line {number}") from None
+            for problem in dangling:
+                if on_dangling is None:
+                    raise InputError(path, problem, f"line {number}")
+                on_dangling(InputError(path, problem, f"line {number}"))
             yield graph
 
 
@@ -78,13 +90,16 @@ def encode_line(graph: SceneGraph) -> bytes:
         if numbers is not None and not np.isfinite(numbers).all():  # JSON would hold a null
             raise SggError(f"a box or score of {graph.file_name} is not finite")
     count = len(graph.labels)
-    objects = map(
-        _Object,
-        graph.labels,
-        graph.boxes.tolist(),
-        _listed(graph.object_scores, [None] * count),
-        _listed(graph.is_crowd, [False] * count),
-    )
+    objects = [
+        _Object(label=label, box=box, score=score, iscrowd=is_crowd)
+        for label, box, score, is_crowd in zip(
+            graph.labels,
+            graph.boxes.tolist(),
+            _listed(graph.object_scores, [None] * count),
+            _listed(graph.is_crowd, [False] * count),
+            strict=True,
+        )
+    ]
     relations = map(
         _Relation,
         graph.pairs[:, 0].tolist(),
@@ -98,7 +113,7 @@ def encode_line(graph: SceneGraph) -> bytes:
         graph.frame,
         graph.width,
         graph.height,
-        list(objects),
+        objects,
         list(relations),
         list(map(_Region, graph.captions, graph.caption_boxes.tolist())) or None,
     )
@@ -114,20 +129,26 @@ def write_lines(graphs: Iterable[SceneGraph], path: str | PathLike[str]) -> None
         file.writelines(map(encode_line, graphs))
 
 
-def _to_graph(line: _Line, names: _Names) -> SceneGraph:
+def _to_graph(line: _Line, names: _Names) -> tuple[SceneGraph, list[str]]:
+    """The graph, and what is wrong with each relation that it leaves out."""
     objects, relations, regions = line.objects or [], line.relations or [], line.regions or []
     if len(objects) > MAX_ANNOTATED_BOXES:
         raise SggError(f"{len(objects):,} objects are over the limit of {MAX_ANNOTATED_BOXES:,}")
     if not line.file_name.strip():
         raise SggError("the file_name is empty")
     is_crowd = [each.iscrowd for each in objects]
-    return SceneGraph(
+    ends = [each.subject for each in relations] + [each.object for each in relations]
+    dangling = []
+    if not set(range(len(objects))).issuperset(ends):
+        relations, dangling = _split_off_dangling(relations, len(objects))
+        ends = [each.subject for each in relations] + [each.object for each in relations]
+    graph = SceneGraph(
         line.file_name.strip(),
         line.width or None,
         line.height or None,
         boxes=_boxes([each.box for each in objects], "object"),
         labels=[names[each.label] for each in objects],
-        pairs=_pairs(relations, len(objects)),
+        pairs=np.fromiter(ends, np.int64, len(ends)).reshape(2, -1).T.copy(),
         predicates=[names[each.predicate] for each in relations],
         object_scores=_scores([each.score for each in objects], "object", if_absent=1.0),
         relation_scores=_scores([each.score for each in relations], "relation"),
@@ -137,6 +158,9 @@ def _to_graph(line: _Line, names: _Names) -> SceneGraph:
         image_id=line.image_id,
         frame=line.frame,
     )
+    if "" in graph.predicates:
+        raise SggError(f"the predicate of relation {graph.predicates.index('')} is empty")
+    return graph, dangling
 
 
 def _boxes(boxes: list[_Box], kind: str) -> np.ndarray:
@@ -146,15 +170,19 @@ def _boxes(boxes: list[_Box], kind: str) -> np.ndarray:
     return _finite(numbers, f"box of {kind}")
 
 
-def _pairs(relations: list[_Relation], object_count: int) -> np.ndarray:
-    ends = [each.subject for each in relations] + [each.object for each in relations]
-    if wrong := set(ends).difference(range(object_count)):
-        position = ends.index(min(wrong))
-        raise SggError(
-            f"relation {position % len(relations)} has the index {ends[position]}, which is out "
-            f"of range: the image has {object_count} objects, counted from 0"
-        )
-    return np.fromiter(ends, np.int64, len(ends)).reshape(2, -1).T.copy()
+def _split_off_dangling(
+    relations: list[_Relation], object_count: int
+) -> tuple[list[_Relation], list[str]]:
+    kept, problems = [], []
+    for position, each in enumerate(relations):
+        if wrong := [end for end in (each.subject, each.object) if not 0 <= end < object_count]:
+            problems.append(
+                f"relation {position} has the index {wrong[0]}, which is out of range: "
+                f"the image has {object_count} objects, counted from 0"
+            )
+        else:
+            kept.append(each)
+    return kept, problems
 
 
 def _scores(
@@ -162,7 +190,7 @@ def _scores(
 ) -> np.ndarray | None:
     if not scores or (scores[0] is None and scores.count(None) == len(scores)):
         return None
-    numbers = np.array(scores, float)  # None becomes NaN
+    numbers = np.fromiter(scores, float, len(scores))  # None becomes NaN
     if np.isfinite(numbers).all():
         return numbers
     if if_absent is None and None in scores:

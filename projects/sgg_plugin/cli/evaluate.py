@@ -1,0 +1,61 @@
+"""Score predicted scene graphs against annotations, or compare two models."""
+
+import argparse
+import logging
+
+from ._reading import add_reading_options, reading_options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("truth", metavar="TRUTH", help="annotations in any format")
+    add("predictions", metavar="PREDICTIONS", help="scene graph lines (.jsonl)")
+    add("second", metavar="SECOND", nargs="?", help="another model's predictions, to compare")
+    add(
+        "--protocol",
+        default="standard",
+        choices=["standard", "strict", "reldn", "vrd", "openimages"],
+        help="default: standard",
+    )
+    add("--task", choices=["predcls", "sgcls", "sgdet"], help="default: inferred from the boxes")
+    add("--train", metavar="ANNOTATIONS", help="decides what is zero-shot, novel and rare")
+    add("--train-split", metavar="NAME", help="the split to read, if that file holds several")
+    add("--zero-shot", metavar="FILE", help="a JSON list of [subject, predicate, object] names")
+    add("--novel", metavar="FILE", help='JSON with lists "novel_objects" and "novel_predicates"')
+    add("--skip-unknown-images", action="store_true", help="allow images that TRUTH lacks")
+    add("--per-predicate", action="store_true", help="also print each predicate's recall")
+    add("--plot", metavar="FILE", help="draw recall per predicate (.png, .svg, .pdf)")
+    add("--json", action="store_true", help="print the whole report as JSON")
+    add_reading_options(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from ..formats import read_annotations
+    from ..metrics import Comparison, Report, compare, evaluate
+
+    options = {
+        name: getattr(arguments, name)
+        for name in ("protocol", "task", "zero_shot", "novel", "skip_unknown_images")
+    }
+    truth = read_annotations(arguments.truth, **reading_options(arguments))
+    if arguments.train:
+        options["train"] = read_annotations(arguments.train, split=arguments.train_split)
+
+    result: Report | Comparison
+    if arguments.second:
+        result = compare(truth, arguments.predictions, arguments.second, **options)
+        reports = {arguments.predictions: result.first, arguments.second: result.second}
+    else:
+        result = evaluate(truth, arguments.predictions, **options)
+        reports = {arguments.predictions: result}
+
+    print(result.to_json() if arguments.json else result)
+    for name, report in reports.items():
+        if arguments.per_predicate and not arguments.json:
+            print(f"\n{name}\n{report.predicate_table()}")
+        for warning in report.warnings:
+            logging.warning("warning: %s%s", f"{name}: " if arguments.second else "", warning)
+    if arguments.plot:
+        from ..metrics.plot import plot_predicate_recall
+
+        plot_predicate_recall(reports, arguments.plot)

@@ -1,0 +1,146 @@
+"""Scene graph metrics for detectron2's evaluation loop."""
+
+import logging
+from contextlib import ExitStack
+from dataclasses import replace
+from io import BytesIO
+from itertools import chain
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO, Any
+
+from detectron2.evaluation import DatasetEvaluator
+from detectron2.utils import comm
+
+from ..data.catalog import DatasetNames, as_names, load_annotations
+from ..errors import SggError
+from ..files import atomic_path
+from ..formats.lines import encode_line
+from ..graph import SceneGraph
+from ..metrics import Report
+from ..metrics.benchmark import Benchmark
+from ..metrics.scorer import Scorer, repeated_image
+from ..metrics.subsets import NovelSource, ZeroShotSource
+from ..metrics.tally import Tally
+from ..structures import to_scene_graph
+
+# Under detectron2's name, so that its set-up sends these lines to the run's log.
+_logger = logging.getLogger("detectron2.sgg_plugin.evaluation")
+_TRANSFER_BYTES = 1 << 24
+
+
+class SceneGraphEvaluator(DatasetEvaluator):
+    """Scores every task in a model's outputs against the dataset's own annotations.
+
+    `evaluate` returns {task: {metric: percent}}, with groups as in "tail-mR@50". Each process
+    keeps a few numbers for each true relation, and any number of processes gives the same result.
+
+    Args:
+        dataset_name: a registered scene graph dataset, or an annotation file.
+        output_dir: receives the predictions and the full report of the first task as graphs.jsonl
+            and report.json, and those of the others as graphs_<task>.jsonl and report_<task>.json.
+        train_dataset: one or several datasets that decide what is zero-shot, novel and rare.
+        protocol, zero_shot, novel: as in `sgg_plugin.evaluate`.
+
+    Attributes:
+        reports: each task's full report from the last `evaluate`, in the main process.
+    """
+
+    def __init__(
+        self,
+        dataset_name: str,
+        output_dir: str | PathLike[str] | None = None,
+        protocol: str = "standard",
+        train_dataset: DatasetNames | None = None,
+        zero_shot: ZeroShotSource | None = None,
+        novel: NovelSource | None = None,
+    ) -> None:
+        self._dataset_name = dataset_name
+        self._output_dir = None if output_dir is None else Path(output_dir)
+        train = None
+        if train_dataset:
+            names = as_names(train_dataset)
+            graphs = [graph for name in names for graph in load_annotations(name).graphs]
+            train = replace(load_annotations(names[0]), path=Path(", ".join(names)), graphs=graphs)
+        truth = load_annotations(dataset_name)
+        self._benchmark = Benchmark(truth, protocol, train, zero_shot, novel)
+        self._lines: dict[str, IO[bytes]] = {}
+        self.reports: dict[str, Report] = {}
+        self.reset()
+
+    def reset(self) -> None:
+        self._scorers: dict[str, Scorer] = {}  # the top-level task comes first
+        while self._lines:
+            self._lines.popitem()[1].close()
+
+    def process(self, inputs: list[dict[str, Any]], outputs: list[dict[str, Any]]) -> None:
+        for model_input, top in zip(inputs, outputs, strict=True):
+            for output in (top, *top.get("other_tasks", ())):
+                if "relations" in output:
+                    self._add(output["task"], to_scene_graph(model_input, output))
+
+    def evaluate(self) -> dict[str, dict[str, float]]:
+        tasks = dict.fromkeys(chain.from_iterable(comm.all_gather(list(self._scorers))))
+        self.reports = {}
+        for position, task in enumerate(tasks):
+            suffix = f"_{task}" if position else ""
+            # A process that got no image still takes part in each exchange.
+            scorer = self._scorers.get(task) or self._benchmark.scorer(task)
+            tallies = comm.gather(scorer.finish())
+            if self._output_dir:
+                _gather_lines(self._lines.get(task), self._output_dir / f"graphs{suffix}.jsonl")
+            if comm.is_main_process():
+                self.reports[task] = self._report(tallies, f"report{suffix}.json")
+        self.reset()
+        return {task: _flattened(report) for task, report in self.reports.items()}
+
+    def _add(self, task: str, graph: SceneGraph) -> None:
+        image = self._benchmark.truth.index.find(graph.file_name)
+        if image is None:
+            raise SggError(f"the image {graph.file_name!r} is not in {self._dataset_name}")
+        if task not in self._scorers:
+            self._scorers[task] = self._benchmark.scorer(task)
+            if self._output_dir:
+                # Beside the result, as the system's temporary folder may be held in memory.
+                self._output_dir.mkdir(parents=True, exist_ok=True)
+                self._lines[task] = TemporaryFile(dir=self._output_dir)  # noqa: SIM115
+        self._scorers[task].add(image, graph)
+        if self._output_dir:
+            self._lines[task].write(encode_line(graph))
+
+    def _report(self, tallies: list[Tally], file_name: str) -> Report:
+        total, *others = tallies
+        for other in others:
+            if (repeated := total.seen & other.seen).any():
+                raise repeated_image(self._benchmark.truth.names[repeated.argmax()])
+            total.merge(other)
+        report = self._benchmark.report(total)
+        _logger.info("Scene graphs of %s:\n%s", self._dataset_name, report)
+        for warning in report.warnings:
+            _logger.warning("%s: %s", report.task, warning)
+        if self._output_dir:
+            with atomic_path(self._output_dir / file_name) as scratch:
+                scratch.write_text(report.to_json() + "\n")
+        return report
+
+
+def _gather_lines(lines: IO[bytes] | None, path: Path) -> None:
+    """Write every process's lines to `path`, a piece at a time: they may share no disk."""
+    lines = lines or BytesIO()
+    lines.seek(0)
+    with ExitStack() as stack:
+        if comm.is_main_process():
+            file = stack.enter_context(stack.enter_context(atomic_path(path)).open("wb"))
+        while any(pieces := comm.all_gather(b"".join(lines.readlines(_TRANSFER_BYTES)))):
+            if comm.is_main_process():
+                file.writelines(pieces)
+
+
+def _flattened(report: Report) -> dict[str, float]:
+    return report.metrics | {
+        f"{group}-{name}": value
+        for group, figures in report.groups.items()
+        for name, value in figures.items()
+        if name != "relations"
+    }

@@ -1,0 +1,135 @@
+"""A split under a protocol: what turns a tally into a report."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError, SggError
+from ..formats import Annotations
+from ..graph import SceneGraph
+from .averages import Averages
+from .caveats import caveats
+from .protocols import Figures, protocol_named
+from .report import Report
+from .scorer import Scorer
+from .subsets import NovelSource, Subsets, ZeroShotSource
+from .tally import BoxState, PairState, Tally
+from .truth import Truth
+
+Graphs = Annotations | Iterable[SceneGraph]
+
+
+class Benchmark:
+    """Scores any number of models on one split. The arguments are those of `evaluate`."""
+
+    def __init__(
+        self,
+        truth: Graphs,
+        protocol: str = "standard",
+        train: Graphs | None = None,
+        zero_shot: ZeroShotSource | None = None,
+        novel: NovelSource | None = None,
+    ) -> None:
+        self.protocol = protocol_named(protocol)
+        with blaming(truth.path if isinstance(truth, Annotations) else None):
+            self.truth = Truth(graphs_of(truth), self.protocol.distinct)
+        self._listed_names = self.truth.vocabulary
+        if isinstance(truth, Annotations):
+            self._listed_names |= truth.vocabulary
+        self._subsets = Subsets(
+            self.truth,
+            None if train is None else graphs_of(train),
+            str(train.path) if isinstance(train, Annotations) else None,
+            zero_shot,
+            novel,
+        )
+        self._averages = self._averages_under(np.ones((len(self.truth.names), 1)))
+
+    def scorer(self, task: str | None = None) -> Scorer:
+        return Scorer(self.truth, self.protocol, task)
+
+    def figures(self, tally: Tally, weights: np.ndarray) -> Figures:
+        """The protocol's metrics under each of (images, B) weightings."""
+        averages = self._averages_under(weights)
+        return self.protocol.metrics(self.protocol, tally, averages, self._subsets.zero_shot)
+
+    def report(self, tally: Tally) -> Report:
+        truth, names, zero_shot = self.truth, self.truth.vocabulary, self._subsets.zero_shot
+        hits = tally.hits(self.protocol.main_rule, self.protocol.ks)
+        silent = truth.scored_images[~tally.predicted[truth.scored_images]]
+        report = Report(
+            metrics=_plain(self.figures(tally, self._averages.weights)),
+            protocol=self.protocol.name,
+            task=tally.task,
+            task_inferred=tally.stated_task is None,
+            images=len(truth.scored_images),
+            relations=len(hits),
+            fingerprint=truth.fingerprint,
+            sources=dict(self._subsets.sources),
+            zero_shot_relations=None if zero_shot is None else int(zero_shot.sum()),
+            groups={name: self._group(hits, rows) for name, rows in self._subsets.groups.items()},
+            predicates=self._predicates(hits),
+            misses=self.protocol.named("@{}", [self._misses(tally, ~hit) for hit in hits.T]),
+            images_without_predictions=[truth.names[image] for image in silent],
+            absent_predicates=list(self._listed_names.predicates[len(names.predicates) :]),
+            unknown_labels=sorted(tally.labels.difference(names.objects)),
+            unknown_predicates=sorted(tally.predicates.difference(names.predicates)),
+            warnings=[],
+        )
+        report.warnings.extend(caveats(report, tally, self._listed_names))
+        return report
+
+    def _averages_under(self, weights: np.ndarray) -> Averages:
+        return Averages(self.truth, weights, self.protocol.pooled)
+
+    def _group(self, hits: np.ndarray, rows: np.ndarray) -> dict[str, float]:
+        recall = self.protocol.named("R@{}", self._averages.recall(hits, rows))
+        mean_recall = self.protocol.named("mR@{}", self._averages.mean_recall(hits, rows))
+        return {"relations": int(rows.sum()), **_plain(recall | mean_recall)}
+
+    def _predicates(self, hits: np.ndarray) -> dict[str, dict[str, Any]]:
+        names, rows = self.truth.vocabulary.predicates, self.truth.predicate_rows
+        recalls = dict(self._averages.predicate_recalls(hits))
+        return {
+            names[predicate]: {
+                "group": self._subsets.predicate_groups[names[predicate]],
+                "relations": len(rows[predicate]),
+                **_plain(self.protocol.named("R@{}", recalls[predicate])),
+            }
+            for predicate in sorted(rows, key=lambda predicate: -len(rows[predicate]))
+        }
+
+    def _misses(self, tally: Tally, missed: np.ndarray) -> dict[str, int]:
+        rows = self.truth.columns
+        ends = np.minimum(tally.box_states[rows.subjects], tally.box_states[rows.objects])[missed]
+        wrong = tally.pair_states[missed] == PairState.WRONG_PREDICATE
+        causes = {
+            "object not detected": ends == BoxState.UNDETECTED,
+            "object mislabelled": ends == BoxState.MISLABELLED,
+            "wrong predicate": wrong,
+            # A pair that is not listed at all fell below the model's own cut.
+            "ranked below K": (ends == BoxState.FOUND) & ~wrong,
+        }
+        return {cause: int(mask.sum()) for cause, mask in causes.items()}
+
+
+def graphs_of(source: Graphs) -> Iterable[SceneGraph]:
+    return source.graphs if isinstance(source, Annotations) else source
+
+
+@contextmanager
+def blaming(path: str | PathLike[str] | None) -> Iterator[None]:
+    """Name the file, if there is one, in the block's errors."""
+    try:
+        yield
+    except SggError as error:
+        if path is None or isinstance(error, InputError):
+            raise
+        raise InputError(path, str(error)) from None
+
+
+def _plain(figures: Figures) -> dict[str, float]:
+    return {name: values.item() for name, values in figures.items()}

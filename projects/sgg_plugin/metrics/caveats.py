@@ -1,0 +1,48 @@
+"""What a reader must know before trusting a report's figures."""
+
+from collections.abc import Iterator, Sequence
+
+from ..graph import Vocabulary
+from .report import Report
+from .tally import Tally
+
+_VG150_NAME_COUNTS = (150, 50)
+_VG150_IMAGES = {"train": 57_723, "val": 5_000, "test": 26_446}
+
+
+def caveats(report: Report, tally: Tally, names: Vocabulary) -> Iterator[str]:
+    is_vg150 = (len(names.objects), len(names.predicates)) == _VG150_NAME_COUNTS
+    if is_vg150 and report.images not in _VG150_IMAGES.values():
+        standard = ", ".join(f"{count:,} ({split})" for split, count in _VG150_IMAGES.items())
+        yield (
+            f"the truth has 150 classes and 50 predicates, as VG150 does, but {report.images:,} "
+            f"images with relations; published figures use {standard}"
+        )
+    lists = {
+        "images without predictions, which score 0": report.images_without_predictions,
+        "predicted labels that the truth never uses, which are misses": report.unknown_labels,
+        "predicted predicates that the truth never uses, which are misses": (
+            report.unknown_predicates
+        ),
+        "predicates without true relations, which mean recall leaves out": report.absent_predicates,
+    }
+    yield from (f"{what}: {some_of(items)}" for what, items in lists.items() if items)
+    if count := tally.counts["unscored images"]:
+        yield f"images whose relations have no scores, and so are ranked by name: {count:,}"
+    if count := tally.counts["resized images"]:
+        yield (
+            f"images whose size differs from the truth's: {count:,}; "
+            "predicted boxes must be in the pixels of the annotated image"
+        )
+    if count := tally.counts["unknown images"]:
+        yield f"predicted images that the truth lacks, which were left out: {count:,}"
+    if tally.counts["boxes"] and not tally.box_states.any():
+        yield "no predicted box overlaps a true one; boxes must be [x1, y1, x2, y2] in pixels"
+    if report.zero_shot_relations == 0:
+        yield "no true relation is zero-shot, so there is no zero-shot recall"
+
+
+def some_of(names: Sequence[str], shown: int = 5) -> str:
+    """'a', 'b' and 3 more."""
+    more = f" and {len(names) - shown:,} more" if len(names) > shown else ""
+    return ", ".join(map(repr, names[:shown])) + more

@@ -1,0 +1,93 @@
+"""The annotations that predictions are scored against."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from ..errors import SggError
+from ..graph import SceneGraph, Vocabulary
+from .arrays import groups, sort_key
+from .columns import Columns
+from .image_names import ImageIndex, base_name, image_name
+
+
+class Truth:
+    """A split in a fixed order, whatever the order of its file. A "row" is one true relation.
+
+    Args:
+        distinct: whether a triplet that is annotated twice counts once.
+
+    Attributes:
+        names, sizes: of each image, with or without relations.
+        vocabulary: the names in use, sorted.
+        columns: with the rows sorted by `class_pairs`.
+    """
+
+    def __init__(self, graphs: Iterable[SceneGraph], distinct: bool) -> None:
+        graphs = sorted(graphs, key=lambda graph: (base_name(name := image_name(graph)), name))
+        if not any(graph.predicates for graph in graphs):
+            raise SggError("the truth has no relations, so there is nothing to recall")
+        self.names = [image_name(graph) for graph in graphs]
+        self.sizes = [(graph.width, graph.height) for graph in graphs]
+        self.index = ImageIndex(self.names)
+        for name, following in pairwise(self.names):
+            if name == following:
+                raise SggError(f"the image {name!r} is repeated in the truth")
+
+        self.vocabulary = Vocabulary.from_graphs(graphs)
+        if "" in self.vocabulary.object_ids:
+            unlabelled = next(graph for graph in graphs if "" in graph.labels)
+            raise SggError(f"an object of {unlabelled.file_name!r} has no label in the truth")
+        rows = Columns.pack(graphs, range(len(graphs)), self.vocabulary).with_copies_merged()
+        class_pairs = rows.class_pairs(len(self.vocabulary.objects))
+        order = np.argsort(sort_key(class_pairs, rows.predicates, rows.subjects, rows.objects))
+        self._all_rows = rows.select(order)
+        self.columns = self._all_rows.without_repeats() if distinct else self._all_rows
+        self.class_pairs = self.columns.class_pairs(len(self.vocabulary.objects))
+        self.row_counts = np.bincount(self.columns.images, minlength=len(graphs))
+
+    @cached_property
+    def scored_images(self) -> np.ndarray:
+        """The images that have relations."""
+        return np.flatnonzero(self.row_counts)
+
+    @cached_property
+    def predicate_rows(self) -> dict[int, np.ndarray]:
+        return groups(self.columns.predicates)
+
+    @cached_property
+    def pairs(self) -> np.ndarray:
+        """The annotated pairs of boxes, each as subject * number of boxes + object, sorted."""
+        return np.unique(self.columns.subjects * len(self.columns.boxes) + self.columns.objects)
+
+    @cached_property
+    def triplets(self) -> tuple[list[tuple[str, str, str]], np.ndarray]:
+        """The distinct (subject, predicate, object) names, and which of them each row has."""
+        rows, objects, predicates = (
+            self.columns,
+            self.vocabulary.objects,
+            self.vocabulary.predicates,
+        )
+        ids = rows.labels[rows.subjects], rows.predicates, rows.labels[rows.objects]
+        _, firsts, of_rows = np.unique(sort_key(*ids), return_index=True, return_inverse=True)
+        distinct = np.stack(ids, axis=1)[firsts].tolist()
+        return [(objects[s], predicates[p], objects[o]) for s, p, o in distinct], of_rows
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the scored images' base names and their triplets, with boxes to the pixel."""
+        rows = self._all_rows
+        digest = hashlib.sha256()
+        names = [base_name(self.names[image]) for image in self.scored_images]
+        digest.update(json.dumps(names).encode())
+        places = np.searchsorted(self.scored_images, rows.images)
+        for ids in (places, rows.predicates, rows.labels[rows.subjects], rows.labels[rows.objects]):
+            digest.update(ids.astype("<i8").tobytes())
+        for ends in (rows.subjects, rows.objects):
+            digest.update((np.rint(rows.boxes[ends]) + 0.0).astype("<f8").tobytes())  # no -0
+        digest.update(json.dumps([self.vocabulary.objects, self.vocabulary.predicates]).encode())
+        return digest.hexdigest()[:16]
