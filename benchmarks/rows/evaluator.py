@@ -3,9 +3,12 @@
 sgbench maps each box to one true box and leaves the graph constraint to the model, so its R@K
 and mR@K are the strict protocol's ng-R@K and ng-mR@K. Its file holds the triplets already sorted
 and as numbers. Ours does more: it sorts, validates, and computes the constrained metrics too.
+
+`make` installs sgbench with `--no-deps`, as its pin to numpy 1 would break the environment.
 """
 
 import json
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -24,6 +27,7 @@ def evaluator(device: str, image_count: int = 5_000) -> Comparison:
     """The default size is that of VG150's validation set."""
     from sgbench.file import evaluate as sgbench_evaluate
 
+    warnings.filterwarnings("ignore", "Mean of empty slice")  # a metric that we give no input
     folder = TemporaryDirectory()  # lives as long as the functions below
 
     def path(name: str) -> Path:

@@ -1,0 +1,101 @@
+import json
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from benchmarks.generated_graphs import generate
+from sgg_plugin import convert, evaluate
+from sgg_plugin.cli import main
+from sgg_plugin.formats.lines import write_lines
+from sgg_plugin.metrics.protocols import PROTOCOLS
+
+TRUTH, PREDICTIONS = zip(*generate(6), strict=True)
+MANUAL = Path(__file__).parents[2] / "docs/evaluation.md"
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_lines(TRUTH, "test.jsonl")
+    write_lines(TRUTH[:2], "train.jsonl")
+    write_lines(PREDICTIONS, "graphs.jsonl")
+    write_lines(PREDICTIONS[1:], "baseline.jsonl")
+
+
+def sgg(capsys, arguments):
+    status = main(["evaluate", *shlex.split(arguments)])
+    return status, *capsys.readouterr()
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_json_is_the_python_calls_report(capsys, protocol):
+    status, out, _ = sgg(capsys, f"test.jsonl graphs.jsonl --protocol {protocol} --json")
+    assert (status, json.loads(out)) == (0, evaluate(TRUTH, PREDICTIONS, protocol).to_dict())
+
+
+def test_truth_and_training_set_may_be_in_another_format(capsys):
+    for split in ("test", "train"):
+        convert(f"{split}.jsonl", f"{split}.json", "coco")
+    _, out, _ = sgg(capsys, "test.json graphs.jsonl --train train.json --json")
+    report = evaluate(TRUTH, PREDICTIONS, train=TRUTH[:2])
+    assert (json.loads(out)["metrics"], json.loads(out)["groups"]) == (
+        report.metrics,
+        report.groups,
+    )
+    assert json.loads(out)["fingerprint"] == report.fingerprint
+
+
+def test_the_table_the_warnings_and_the_plot(capsys, caplog):
+    _, out, _ = sgg(capsys, "test.jsonl baseline.jsonl --per-predicate --plot plots/recall.png")
+    recall = evaluate(TRUTH, PREDICTIONS[1:]).metrics["R@50"]
+    assert re.search(rf"^R +\S+ +{recall:.2f} ", out, re.MULTILINE)
+    assert "\nrel 0 " in out and "\nobject mislabelled " in out
+    assert "images without predictions, which score 0: '0.jpg'" in caplog.text
+    assert Image.open("plots/recall.png").format == "PNG"
+
+
+def test_two_files_are_compared(capsys):
+    _, out, _ = sgg(capsys, "test.jsonl baseline.jsonl graphs.jsonl --json")
+    found = json.loads(out)["differences"]["R@100"]
+    assert found["low"] == 0 < found["difference"] < found["high"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("train.jsonl graphs.jsonl", "sgg: graphs.jsonl: unknown images"),
+        ("test.jsonl twice.jsonl", "sgg: twice.jsonl: the image '0.jpg' is repeated"),
+        ("test.jsonl absent.jsonl", "absent.jsonl"),
+        ("test.jsonl graphs.jsonl --zero-shot test.jsonl", "sgg: test.jsonl: expected a list"),
+    ],
+)
+def test_a_failure_is_one_line(capsys, arguments, message):
+    write_lines(PREDICTIONS * 2, "twice.jsonl")
+    status, out, err = sgg(capsys, arguments)
+    assert (status, out, len(err.splitlines())) == (1, "", 1)
+    assert message in err
+
+
+def test_the_command_loads_neither_torch_nor_matplotlib():
+    program = (
+        "import sys; from sgg_plugin.cli import main;"
+        "assert main(['evaluate', 'test.jsonl', 'graphs.jsonl']) == 0;"
+        "assert not {'torch', 'detectron2', 'matplotlib'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True, capture_output=True)
+
+
+def test_the_manuals_examples_run(capsys):
+    manual = MANUAL.read_text(encoding="utf-8")
+    commands = re.findall(r"^sgg evaluate (.*)", manual, re.MULTILINE)
+    assert len(commands) >= 3
+    assert [sgg(capsys, command)[0] for command in commands] == [0] * len(commands)
+    programs = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
+    assert programs
+    for program in programs:
+        exec(program, {})
