@@ -17,6 +17,9 @@ _HOMES = {
     "inspect": "inspection",
     "Predictor": "prediction",
     "predict": "prediction",
+    "predict_to_folder": "prediction",
+    "view": "prediction",
+    "draw_graph": "visualization",
 }
 __all__ = list(_HOMES)
 

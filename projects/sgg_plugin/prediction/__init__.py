@@ -1,0 +1,7 @@
+"""Running a stored model on photos, videos and the user's own boxes."""
+
+from .job import JobSummary, predict_to_folder
+from .predictor import Prediction, Predictor, predict
+from .view import view
+
+__all__ = ["JobSummary", "Prediction", "Predictor", "predict", "predict_to_folder", "view"]

@@ -1,0 +1,88 @@
+"""Make the scene graphs of photos, folders and videos."""
+
+import argparse
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ._reading import add_reading_options, reading_options
+
+if TYPE_CHECKING:
+    from ..graph import SceneGraph
+    from ..prediction import JobSummary
+
+_FLAG: dict[str, Any] = dict(action="store_const", const=True)
+# Left out, an option keeps the library's default.
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "output": dict(metavar="DIR", help="the folder of results (default: output/predictions)"),
+    "model": dict(metavar="DIR", help="a model folder (default: the one in the package)"),
+    "objects": dict(metavar="NAMES", help="a,b,c, or a file with a name a line or a JSON list"),
+    "predicates": dict(metavar="NAMES", help="likewise"),
+    "top_k": dict(metavar="K", type=int, help="the most triplets an image"),
+    "min_score": dict(
+        metavar="S", type=float, help="the lowest score; 0 gives the plain ranking, untidied"
+    ),
+    "predicates_per_pair": dict(metavar="N", type=int, help="in the plain ranking (default: 1)"),
+    "every": dict(metavar="N", type=int, help="take every Nth frame of a video"),
+    "pictures": dict(action=argparse.BooleanOptionalAction, help="draw each graph (the default)"),
+    "diagram": dict(choices=["dot", "svg"], help="write a node-link diagram of each graph"),
+    "html": dict(_FLAG, help="write one page to browse the results in"),
+    "features": dict(_FLAG, help="write object and pair features"),
+    "overwrite": dict(_FLAG, help="delete the folder's earlier results"),
+    "device": dict(metavar="D", help="such as cpu or cuda:1 (default: CUDA where there is one)"),
+    "batch_size": dict(metavar="N", type=int, help="(default: 1 on a CPU, 8 on a GPU)"),
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("inputs", nargs="*", metavar="INPUT", help="a photo, a folder or a video")
+    parser.add_argument(
+        "--boxes",
+        type=Path,
+        metavar="ANNOTATIONS",
+        help="use these boxes in place of detections; with no INPUT, take all of their images",
+    )
+    for name, settings in _OPTIONS.items():
+        parser.add_argument(f"--{name.replace('_', '-')}", **settings)
+    add_reading_options(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from ..errors import SggError
+    from ..formats import read_annotations
+    from ..prediction import predict_to_folder
+
+    reading = reading_options(arguments)
+    if reading and not arguments.boxes:
+        raise SggError(f"--{next(iter(reading)).replace('_', '-')} needs --boxes")
+    boxes = arguments.boxes and read_annotations(arguments.boxes, **reading)
+    options = {name: value for name in _OPTIONS if (value := getattr(arguments, name)) is not None}
+    summary = predict_to_folder(arguments.inputs, boxes=boxes, on_graph=_print_graph, **options)
+    if summary.is_first_process:
+        print(*_closing_lines(summary), sep="\n", file=sys.stderr)
+    return 1 if summary.skipped else 0
+
+
+def _print_graph(graph: "SceneGraph") -> None:
+    from tqdm import tqdm
+
+    from ..visualization import describe
+
+    # One write, so that processes do not mix their lines.
+    with tqdm.external_write_mode() if sys.stdout.isatty() else nullcontext():
+        print(f"{describe(graph)}\n", end="", flush=True)
+
+
+def _closing_lines(summary: "JobSummary") -> list[str]:
+    total = summary.written + summary.reused
+    reused = f", {summary.reused:,} from an earlier run" if summary.reused else ""
+    lines = [f"Graphs: {summary.folder / 'graphs.jsonl'} ({total:,}{reused})"] if total else []
+    if summary.picture:
+        pictures = summary.folder / "pictures"
+        lines.append(f"Picture: {summary.picture}" if total == 1 else f"Pictures: {pictures}")
+    if summary.page:
+        lines.append(f"Page: {summary.page}")
+    if summary.skipped:
+        lines.append(f"Skipped inputs: {len(summary.skipped):,}, named above")
+    return lines

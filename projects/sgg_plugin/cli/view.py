@@ -1,0 +1,20 @@
+"""Make one web page to browse results in, beside the ground truth if there is any."""
+
+import argparse
+
+from ._reading import add_reading_options, reading_options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("results", metavar="RESULTS", help="a folder of results, or a .jsonl file")
+    parser.add_argument("--truth", metavar="ANNOTATIONS")
+    parser.add_argument("--output", metavar="FILE", help="(default: RESULTS/index.html)")
+    add_reading_options(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from ..formats import read_annotations
+    from ..prediction import view
+
+    truth = arguments.truth and read_annotations(arguments.truth, **reading_options(arguments))
+    print(view(arguments.results, arguments.output, truth=truth, images=arguments.images or ()))

@@ -1,0 +1,182 @@
+"""The user's own boxes, and which photo each set belongs to."""
+
+import logging
+import os
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError, SggError
+from ..formats import Annotations, read_annotations, repair_sizes
+from ..graph import SceneGraph
+from ..metrics.image_names import ImageIndex
+from .sources import Source
+
+# An annotation file, read or not; or one photo's SceneGraph, Instances or (N, 4) array.
+Boxes = Any
+Frames = dict[int | None, SceneGraph]
+
+
+def with_boxes(
+    sources: list[Source], boxes: Boxes, class_names: Sequence[str] | None = None
+) -> list[Source]:
+    """The sources with their boxes. With no sources, each image that `boxes` annotates."""
+    if isinstance(boxes, str | os.PathLike):
+        boxes = read_annotations(boxes)
+    if isinstance(boxes, Annotations):
+        return _matched(sources, boxes) if sources else _annotated(boxes)
+    if len(sources) > 1 or any(source.is_video for source in sources):
+        raise SggError("these boxes are one photo's; for several, give an annotation file")
+    graph = _as_graph(boxes, class_names)
+    [source] = sources or [Source(graph.file_name)]
+    return [replace(source, boxes={None: graph})]
+
+
+def fitted(graph: SceneGraph, size: tuple[int, int]) -> SceneGraph:
+    """The boxes in the pixels of a photo of this (width, height), which may have been resized."""
+    stated = graph.width or size[0], graph.height or size[1]
+    if abs(stated[0] * size[1] - stated[1] * size[0]) > 2 * max(*stated, *size):
+        raise SggError(
+            "the boxes are for an image of {} x {}, but this one is {} x {}".format(*stated, *size)
+        )
+    scale = np.tile(np.divide(size, stated), 2)
+    return replace(graph, width=size[0], height=size[1], boxes=graph.boxes * scale)
+
+
+def _as_graph(boxes: Boxes, class_names: Sequence[str] | None) -> SceneGraph:
+    if hasattr(boxes, "get_fields"):
+        graph = _from_instances(boxes, class_names)
+    elif isinstance(boxes, SceneGraph):
+        graph = boxes
+    else:
+        try:
+            corners = np.array(boxes.tolist() if hasattr(boxes, "tolist") else boxes, float)
+            corners = corners.reshape(len(corners), 4)
+        except (TypeError, ValueError) as error:
+            raise SggError(f"boxes must be rows of [x1, y1, x2, y2]: {error}") from error
+        graph = SceneGraph("image-0", boxes=corners, labels=[""] * len(corners))
+    if not (np.isfinite(graph.boxes).all() and (graph.boxes[:, 2:] >= graph.boxes[:, :2]).all()):
+        raise SggError("boxes must be finite [x1, y1, x2, y2], with x1 <= x2 and y1 <= y2")
+    return graph
+
+
+def _from_instances(instances: Any, class_names: Sequence[str] | None) -> SceneGraph:
+    fields = instances.get_fields()
+    boxes = fields.get("pred_boxes", fields.get("gt_boxes"))
+    classes = fields.get("pred_classes", fields.get("gt_classes"))
+    if boxes is None:
+        raise SggError("the Instances have neither pred_boxes nor gt_boxes")
+    if classes is None:
+        labels = [""] * len(boxes)
+    elif class_names is not None and all(0 <= each < len(class_names) for each in classes):
+        labels = [class_names[each] for each in classes]
+    else:  # ids mean different things to different detectors, so a guess would mislabel
+        raise SggError(
+            "pass class_names with a name for each class id of the Instances, such as "
+            "MetadataCatalog.get(dataset).thing_classes"
+        )
+    height, width = map(int, instances.image_size)
+    corners = np.array(boxes.tensor.tolist()).reshape(-1, 4)
+    scores = np.array(fields["scores"].tolist()) if "scores" in fields else None
+    return SceneGraph("image-0", width, height, corners, labels, object_scores=scores)
+
+
+def _by_file(annotations: Annotations) -> dict[str, Frames]:
+    files: dict[str, Frames] = defaultdict(dict)
+    for graph in annotations.graphs:
+        if files[graph.file_name].setdefault(graph.frame, graph) is not graph:
+            raise InputError(annotations.path, f"the image {graph.file_name!r} is repeated")
+    return files
+
+
+def _annotated(annotations: Annotations) -> list[Source]:
+    sources = []
+    for name, frames in _by_file(annotations).items():
+        path = annotations.image_path(next(iter(frames.values())))
+        sources.append(Source(name, path and path.absolute(), boxes=frames))
+    return _checked_against_photos(sources, annotations)
+
+
+def _matched(sources: list[Source], annotations: Annotations) -> list[Source]:
+    files = _by_file(annotations)
+    names, index = list(files), _PhotoIndex(list(files))
+    claims: dict[int, list[tuple[int, Source]]] = defaultdict(list)
+    for source in sources:
+        if source.path is None:
+            raise SggError("an image in memory has no name to look up; give it its own boxes")
+        if not source.problem and (found := index.find(source.path, source.name)):
+            claims[found[0]].append((found[1], source))
+    if not claims:
+        raise InputError(
+            annotations.path,
+            f"none of its images is among the inputs, such as {sources[0].name!r}. To take every "
+            "annotated image, with or without its photo, name no input",
+        )
+    for position, rivals in claims.items():
+        closest = min(distance for distance, _ in rivals)
+        best = [source for distance, source in rivals if distance == closest]
+        for source in best:
+            if len(best) > 1:
+                source.problem = f"the boxes of {names[position]!r} fit several photos by name"
+            else:
+                source.boxes = files[names[position]]
+                source.name = source.name if names[position].isdecimal() else names[position]
+    return _checked_against_photos(_without_unannotated(sources, annotations.path), annotations)
+
+
+def _without_unannotated(sources: list[Source], path: Path) -> list[Source]:
+    """A folder may hold more than one split. A file that the user named is another matter."""
+    kept = [source for source in sources if source.boxes or source.problem or not source.in_folder]
+    if left_out := len(sources) - len(kept):
+        logging.getLogger(__name__).warning(f"Left out {left_out:,} files that are not in {path}.")
+    for source in kept:
+        if not source.boxes:
+            source.problem = source.problem or f"it is not in {path}"
+    return kept
+
+
+def _checked_against_photos(sources: list[Source], annotations: Annotations) -> list[Source]:
+    """Where a recorded size is not the photo's, settle it as training and evaluation do."""
+    photos = [
+        (source, source.boxes[None])
+        for source in sources
+        if source.path and source.boxes and None in source.boxes and source.path.is_file()
+    ]
+    graphs = [replace(graph, file_name=str(source.path)) for source, graph in photos]
+    repaired = repair_sizes(replace(annotations, graphs=graphs, image_folders=[Path()]))
+    by_path = {graph.file_name: graph for graph in repaired.graphs}
+    for source, _ in photos:
+        if str(source.path) in by_path:
+            source.boxes = {None: by_path[str(source.path)]}
+        else:
+            source.problem = "it cannot be read, or its size does not fit its boxes"
+    return sources
+
+
+class _PhotoIndex:
+    """Finds a photo among annotated names, by ever looser likeness."""
+
+    def __init__(self, names: list[str]) -> None:
+        self._names = ImageIndex(names)
+        self._stems = ImageIndex(os.path.splitext(name)[0].casefold() for name in names)
+
+    def find(self, path: Path, name: str) -> tuple[int, int] | None:
+        """The name's position and how loose the likeness is, or None."""
+        # COCO results know "COCO_val2014_000000000042.jpg" only as 42.
+        image_id = re.sub(r"^(?:COCO_\w+_)?0*(?=\d+$)", "", path.stem)
+        attempts = [
+            (self._names, path.as_posix()),
+            (self._names, name),
+            (self._stems, os.path.splitext(path.as_posix())[0].casefold()),
+            (self._stems, os.path.splitext(name)[0].casefold()),
+            (self._names, image_id),
+        ]
+        for distance, (index, key) in enumerate(attempts):
+            if (position := index.find(key)) is not None:
+                return position, distance
+        return None

@@ -1,0 +1,250 @@
+"""Photos in, scene graphs out."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from ..errors import InputError, SggError, needs_detectron2
+from ..graph import SceneGraph
+from ..images import Photo, load_photo
+from . import short_graph
+from .ahead import map_ahead, read_ahead
+from .boxes import Boxes, fitted, with_boxes
+from .sources import Inputs, Source, find_sources, listed
+from .video import read_frames
+from .words import Words, read_words
+
+OnError = Callable[[SggError], None]
+
+_DECODING_THREADS = 4
+_BATCH_SIZE_ON_GPU = 8
+
+
+@dataclass
+class Prediction:
+    """A graph and its upright photo, which is None where there were only annotations."""
+
+    graph: SceneGraph
+    photo: Image.Image | None
+
+
+@dataclass
+class _Frame:
+    """One image on its way to the model."""
+
+    source: Source
+    number: int | None = None
+    photo: Image.Image | None = None
+    given: SceneGraph | None = None
+    model_input: dict[str, Any] = field(default_factory=dict)
+
+
+class Predictor:
+    """A loaded model, with the words and limits to use it with.
+
+    Args:
+        model: a model folder. The default ships with the package.
+        objects, predicates: the names to choose from: a list, "a,b,c" or a file.
+        top_k: the most triplets an image.
+        min_score: the lowest triplet score. 0 gives the model's plain ranking, with no tidying.
+        predicates_per_pair: the most that one pair may have in the plain ranking.
+        features: fill the graphs' `object_features` and `relation_features`.
+        batch_size: images given to the model at once: 1 on a CPU and 8 on a GPU by default.
+    """
+
+    def __init__(
+        self,
+        model: str | os.PathLike[str] | None = None,
+        *,
+        objects: Words | None = None,
+        predicates: Words | None = None,
+        top_k: int = short_graph.TOP_K,
+        min_score: float = short_graph.MIN_SCORE,
+        predicates_per_pair: int = 1,
+        features: bool = False,
+        device: str | None = None,
+        batch_size: int | None = None,
+    ) -> None:
+        if min(top_k, predicates_per_pair, 1 if batch_size is None else batch_size) < 1:
+            raise SggError("top K, predicates per pair and batch size must each be at least 1")
+        if not 0 <= min_score <= 1:
+            raise SggError(f"the lowest score must be from 0 to 1, not {min_score}")
+        if predicates_per_pair > 1 and min_score > 0:
+            raise SggError("several predicates a pair need the plain ranking: a lowest score of 0")
+        self.objects, self.predicates = read_words(objects), read_words(predicates)
+        self.top_k, self.min_score = top_k, min_score
+        self.predicates_per_pair, self.features = predicates_per_pair, features
+        with needs_detectron2("Prediction"):  # slow to import, so the arguments are checked first
+            from ..engine.inference import GraphModel
+            from ..engine.model_folder import DEFAULT_MODEL
+
+        self.folder = DEFAULT_MODEL if model is None else model
+        self.model = GraphModel(self.folder, device)
+        self.model.wanted_names(self.objects, self.predicates)
+        on_cpu = self.model.model.device.type == "cpu"
+        self.batch_size = batch_size or (1 if on_cpu else _BATCH_SIZE_ON_GPU)
+
+    def __call__(
+        self,
+        inputs: Inputs = (),
+        boxes: Boxes | None = None,
+        class_names: Sequence[str] | None = None,
+    ) -> Any:
+        """The `SceneGraph` of one photo, or a list of them for a list, a folder or a video.
+
+        Args:
+            inputs: files, folders, RGB arrays and PIL images. With none, all that `boxes` holds.
+            boxes: objects to use in place of detections: an annotation file, or for one photo a
+                `SceneGraph`, `Instances` or an (N, 4) array. The model names those without a label.
+            class_names: what the class ids of `Instances` mean.
+        """
+        photos = listed(inputs)
+        sources = gather(photos, boxes, class_names)
+        graphs = [each.graph for each in self.run(sources)]
+        is_one = len(photos) == len(sources) == 1 and photos[0] is inputs
+        return graphs[0] if is_one and not (sources[0].in_folder or sources[0].is_video) else graphs
+
+    def stream(
+        self,
+        inputs: Inputs = (),
+        boxes: Boxes | None = None,
+        every: int = 1,
+        on_error: OnError | None = None,
+    ) -> Iterator[Prediction]:
+        """Results as they come, in bounded memory.
+
+        Args:
+            every: take every Nth frame of a video.
+            on_error: gets the error of each input that is skipped. Without it, that is raised.
+        """
+        return self.run(gather(listed(inputs), boxes), every, on_error)
+
+    def run(
+        self, sources: Iterable[Source], every: int = 1, on_error: OnError | None = None
+    ) -> Iterator[Prediction]:
+        check_every(every)
+        frames = read_ahead(_frames(sources, every), depth=1)
+        prepared = map_ahead(self._prepare, frames, self.batch_size + 1, _DECODING_THREADS)
+        usable = _without_errors(prepared, on_error)
+        while batch := list(islice(usable, self.batch_size)):
+            yield from self._predict(batch)
+
+    def _prepare(self, frame: _Frame | SggError) -> _Frame | SggError:
+        if isinstance(frame, SggError):
+            return frame
+        source = frame.source
+        try:
+            stored: Photo | None = source.path if source.pixels is None else source.pixels
+            if frame.photo is None and stored is not None:
+                frame.photo = load_photo(stored)
+            frame.given = None if source.boxes is None else source.boxes[frame.number]
+            if frame.given and frame.photo:
+                frame.given = fitted(frame.given, frame.photo.size)
+            if frame.given:
+                self._check_labels(frame.given)
+            frame.model_input = self.model.prepare(self._pixels(frame), frame.given)
+        except SggError as error:
+            return error if isinstance(error, InputError) else _error(source, str(error))
+        return frame
+
+    def _check_labels(self, given: SceneGraph) -> None:
+        unknown = set(given.labels) - {""} - self.model.vocabulary.object_ids.keys()
+        if unknown and not self.model.is_open_vocabulary:
+            raise SggError(
+                f"this model has a closed vocabulary without the label {min(unknown)!r}; use the "
+                f"names in {Path(self.folder, 'vocabulary.json')}"
+            )
+
+    def _pixels(self, frame: _Frame) -> np.ndarray | None:
+        if frame.given and all(frame.given.labels) and not self.model.reads_pixels:
+            return None
+        if frame.photo is None:
+            why = "the model reads pixels" if self.model.reads_pixels else "a box has no label"
+            raise SggError(f"the photo was not found, and is needed because {why}")
+        return np.asarray(frame.photo)
+
+    def _predict(self, batch: list[_Frame]) -> Iterator[Prediction]:
+        top_k, per_pair = self.top_k, self.predicates_per_pair
+        if self.min_score > 0:
+            per_pair = short_graph.CANDIDATES_PER_PAIR
+            top_k = max(short_graph.CANDIDATES, per_pair * top_k)
+        inputs = [frame.model_input for frame in batch]
+        outputs = self.model(inputs, self.objects, self.predicates, top_k, per_pair, self.features)
+        for frame, output in zip(batch, outputs, strict=True):
+            yield Prediction(self._graph(frame, output), frame.photo)
+
+    def _graph(self, frame: _Frame, output: dict[str, Any]) -> SceneGraph:
+        from ..structures import to_scene_graph
+
+        graph = replace(to_scene_graph({}, output), file_name=frame.source.name, frame=frame.number)
+        if self.features:
+            graph.object_features = output["instances"].features.float().cpu().numpy()
+            graph.relation_features = output["relations"].features.float().cpu().numpy()
+        if frame.given:  # exactly as given, not as float32 has rounded them
+            graph.boxes, graph.image_id = frame.given.boxes, frame.given.image_id
+            graph.width, graph.height = frame.given.width, frame.given.height
+        if self.min_score == 0:
+            return graph
+        are_certain = frame.given is not None and frame.given.object_scores is None
+        predicates = output["vocabulary"].predicates
+        return short_graph.short_graph(graph, predicates, self.top_k, self.min_score, are_certain)
+
+
+def predict(
+    inputs: Inputs = (),
+    boxes: Boxes | None = None,
+    class_names: Sequence[str] | None = None,
+    **options: Any,
+) -> Any:
+    """`Predictor(**options)(inputs, boxes, class_names)`. It loads the model on each call."""
+    return Predictor(**options)(inputs, boxes, class_names)
+
+
+def gather(
+    photos: Sequence[Photo], boxes: Boxes | None, class_names: Sequence[str] | None = None
+) -> list[Source]:
+    sources = find_sources(photos)
+    return sources if boxes is None else with_boxes(sources, boxes, class_names)
+
+
+def check_every(every: int) -> None:
+    if every < 1:
+        raise SggError(f"the step between frames must be at least 1, not {every}")
+
+
+def _frames(sources: Iterable[Source], every: int) -> Iterator[_Frame | SggError]:
+    for source in sources:
+        if source.problem:
+            yield _error(source, source.problem)
+        elif source.path and source.is_video:
+            try:
+                for number, photo in read_frames(source.path, partial(source.wants, every=every)):
+                    yield _Frame(source, number, photo)
+            except InputError as error:
+                yield error
+        else:
+            numbers = source.boxes or [None]
+            yield from (_Frame(source, number) for number in numbers if number not in source.done)
+
+
+def _error(source: Source, problem: str) -> InputError:
+    return InputError(source.path or source.name, problem)
+
+
+def _without_errors(
+    frames: Iterable[_Frame | SggError], on_error: OnError | None
+) -> Iterator[_Frame]:
+    for frame in frames:
+        if isinstance(frame, _Frame):
+            yield frame
+        elif on_error is None:
+            raise frame
+        else:
+            on_error(frame)

@@ -1,0 +1,106 @@
+"""From what the user names to a list of photos and videos, each with a name of its own."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from ..errors import InputError, SggError
+from ..graph import SceneGraph
+from ..images import PHOTO_SUFFIXES, Photo
+from .video import VIDEO_SUFFIXES
+
+Inputs = Photo | Iterable[Photo]
+
+RUN_FILE = "sgg-run.json"  # marks a folder of results
+RESULT_FOLDERS = ("pictures", "diagrams", "features")
+
+
+@dataclass
+class Source:
+    """A photo or a video. With neither `path` nor `pixels`, it is annotations alone.
+
+    Attributes:
+        name: the results' `file_name`.
+        in_folder: it was found in a folder, not named by the user.
+        boxes: given objects by frame number, which is None for a photo.
+        done: the frames to leave out.
+        problem: why it cannot be used, where that is known before reading it.
+    """
+
+    name: str
+    path: Path | None = None
+    pixels: np.ndarray | Image.Image | None = None
+    in_folder: bool = False
+    boxes: dict[int | None, SceneGraph] | None = None
+    done: set[int | None] = field(default_factory=set)
+    problem: str | None = None
+
+    @property
+    def is_video(self) -> bool:
+        return self.path is not None and self.path.suffix.lower() in VIDEO_SUFFIXES
+
+    def wants(self, frame: int, every: int) -> bool:
+        has_boxes = self.boxes is None or frame in self.boxes
+        return frame % every == 0 and frame not in self.done and has_boxes
+
+
+def listed(inputs: Inputs) -> list[Photo]:
+    if isinstance(inputs, str | os.PathLike | np.ndarray | Image.Image):
+        return [inputs]
+    return list(inputs)
+
+
+def find_sources(inputs: Sequence[Photo]) -> list[Source]:
+    """Files are named by their path from the folder that holds all the inputs."""
+    sources, folders = [], []
+    for position, each in enumerate(inputs):
+        if isinstance(each, np.ndarray | Image.Image):
+            sources.append(Source(f"image-{position}", pixels=each))
+        elif not isinstance(each, str | os.PathLike):
+            raise SggError(f"an input is a path, an array or a PIL image, not {type(each)}")
+        elif (path := Path(os.path.abspath(each))).is_dir():
+            folders.append(path)
+            found = [Source("", file, in_folder=True) for file in _files_in(path)]
+            sources += found or [Source("", path, problem="it holds no photo and no video")]
+        else:
+            folders.append(path.parent)
+            sources.append(Source("", path))
+    depth = len(Path(os.path.commonpath(folders)).parts) if folders else 0
+    for source in sources:
+        if source.path is not None:
+            source.name = path_name(source.path.parts[depth:] or [source.path.name])
+    return sources
+
+
+def distinct(sources: Iterable[Source]) -> list[Source]:
+    """A file that two inputs lead to counts once."""
+    return list({source.path or source.name: source for source in sources}.values())
+
+
+def path_name(parts: Sequence[str]) -> str:
+    """As valid Unicode, and as it will be read back from a file of results."""
+    return os.fsencode("/".join(parts)).decode(errors="backslashreplace").strip()
+
+
+def _files_in(folder: Path) -> Iterator[Path]:
+    """All that is below the folder, but for hidden files and the pictures of earlier runs."""
+
+    def refuse(error: OSError) -> None:
+        raise InputError(error.filename, error.strerror or "it cannot be listed")
+
+    visited = set()
+    for parent, subfolders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        if (real := os.path.realpath(parent)) in visited:  # links can form a loop
+            subfolders.clear()
+            continue
+        visited.add(real)
+        ours = RESULT_FOLDERS if RUN_FILE in names else ()
+        subfolders[:] = sorted(name for name in subfolders if name[0] != "." and name not in ours)
+        for name in sorted(names):
+            suffix = os.path.splitext(name)[1].lower()
+            if name[0] != "." and (suffix in PHOTO_SUFFIXES or suffix in VIDEO_SUFFIXES):
+                yield Path(parent, name)

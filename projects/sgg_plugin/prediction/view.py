@@ -1,0 +1,117 @@
+"""The web page for a file or a folder of results."""
+
+import logging
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import groupby, islice
+from pathlib import Path
+
+from tqdm import tqdm
+
+from ..errors import InputError
+from ..formats import Annotations, read_annotations
+from ..formats.lines import read_lines
+from ..formats.photos import PhotoFinder
+from ..graph import SceneGraph
+from ..images import load_photo, load_thumbnail
+from ..metrics.image_names import ImageIndex, image_name
+from ..visualization import PageEntry, write_page
+from ..visualization.page import THUMBNAIL_SIDE
+from .ahead import map_ahead
+from .results import PAGE_FILE, ResultFolder
+from .video import read_frames
+
+PathName = str | os.PathLike[str]
+
+MAX_PAGE_IMAGES = 5_000  # about 200 MB, past which browsers struggle
+
+
+def view(
+    results: PathName,
+    output: PathName | None = None,
+    *,
+    truth: PathName | Annotations | None = None,
+    images: Sequence[PathName] = (),
+) -> Path:
+    """Write one self-contained page, and return its path.
+
+    Args:
+        results: a folder with `graphs.jsonl`, or a file of scene graph lines.
+        output: by default index.html in the folder, or the file's name with ".html".
+        truth: annotations to show beside the predictions.
+        images: folders of photos, where neither the run nor `truth` knows their place.
+    """
+    results = Path(results)
+    folder = ResultFolder(results if results.is_dir() else results.parent)
+    lines = folder.graphs_file if results.is_dir() else results
+    page = Path(output or (results / PAGE_FILE if results.is_dir() else f"{results}.html"))
+    if page.suffix.lower() not in (".html", ".htm"):
+        raise InputError(page, "the page's name must end in .html")
+    graphs = list(islice(read_lines(lines), MAX_PAGE_IMAGES + 1))
+    note = ""
+    if len(graphs) > MAX_PAGE_IMAGES:
+        note = f"The page has only the first {MAX_PAGE_IMAGES:,} images of {lines.name}."
+        logging.getLogger(__name__).warning(note)
+        graphs.pop()
+    graphs.sort(key=lambda graph: (graph.file_name, graph.frame or 0))
+
+    annotations = read_annotations(truth) if isinstance(truth, str | os.PathLike) else truth
+    entries = _with_truth(graphs, annotations)
+    recorded = folder.photo_paths()
+    finder = PhotoFinder(map(Path, images), {graph.file_name for graph in graphs})
+
+    def photo_of(entry: PageEntry) -> Path | None:
+        name = entry.graph.file_name
+        beside_truth = annotations and entry.truth and annotations.image_path(entry.truth)
+        return finder.find(name) or recorded.get(name) or beside_truth
+
+    filled = map_ahead(_with_photo, _with_frames(entries, photo_of), depth=8, threads=4)
+    write_page(tqdm(filled, "page", len(entries), leave=False, delay=2, disable=None), page, note)
+    return page
+
+
+def _with_truth(graphs: list[SceneGraph], annotations: Annotations | None) -> list[PageEntry]:
+    if annotations is None:
+        return [PageEntry(graph) for graph in graphs]
+    index = ImageIndex(map(image_name, annotations.graphs))
+    positions = [index.find(image_name(graph)) for graph in graphs]
+    if graphs and all(position is None for position in positions):
+        problem = f"it has none of the predicted images, such as {graphs[0].file_name!r}"
+        raise InputError(annotations.path, problem)
+    return [
+        PageEntry(graph, truth=None if position is None else annotations.graphs[position])
+        for graph, position in zip(graphs, positions, strict=True)
+    ]
+
+
+def _with_frames(
+    entries: list[PageEntry], photo_of: Callable[[PageEntry], Path | None]
+) -> Iterator[tuple[PageEntry, Path | None]]:
+    """Entries with their frame, which a video gives only in order, or with their photo's path."""
+    for _, group in groupby(entries, lambda entry: entry.graph.file_name):
+        alike = list(group)
+        path = photo_of(alike[0])
+        if alike[0].graph.frame is None:
+            yield from ((entry, path) for entry in alike)
+            continue
+        waiting = {entry.graph.frame: entry for entry in alike}
+        with suppress(InputError):
+            for number, photo in read_frames(path, waiting.__contains__) if path else ():
+                yield replace(waiting.pop(number), photo=photo), None
+                if not waiting:
+                    break
+        yield from ((entry, None) for entry in waiting.values())
+
+
+def _with_photo(located: tuple[PageEntry, Path | None]) -> PageEntry:
+    entry, path = located
+    if path is None:
+        return entry
+    try:
+        has_size = entry.graph.width and entry.graph.height
+        photo = load_thumbnail(path, THUMBNAIL_SIDE) if has_size else load_photo(path)
+    except InputError:  # the page says that the photo is missing
+        return entry
+    return replace(entry, photo=photo)

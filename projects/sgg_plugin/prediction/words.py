@@ -1,0 +1,55 @@
+"""The user's own object and predicate names."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+
+from ..errors import InputError, SggError
+from ..formats.text import open_text
+from ..limits import MAX_LINE_CHARACTERS
+
+Words = str | os.PathLike[str] | Iterable[str]
+
+
+def read_words(words: Words | None) -> tuple[str, ...] | None:
+    """From a list, from "a,b,c", or from a file with a name a line or a JSON list."""
+    if words is None:
+        return None
+    if isinstance(words, os.PathLike) or (isinstance(words, str) and _names_a_file(words)):
+        names = _read_file(Path(words))
+    else:
+        names = re.split("[,，、]", words) if isinstance(words, str) else list(words)
+    distinct = tuple(dict.fromkeys(" ".join(name.split()) for name in names if name.strip()))
+    if not distinct:
+        raise SggError(f"there is no name in {str(words)!r}")
+    return distinct
+
+
+def _names_a_file(text: str) -> bool:
+    """A mistyped path must fail, not become a word."""
+    looks_like_one = re.search(r"\.(txt|json|csv|names)$|^(\.{0,2}|~)/", text, re.IGNORECASE)
+    return bool(looks_like_one) or (os.path.exists(text) and not os.path.isdir(text))
+
+
+def _read_file(path: Path) -> list[str]:
+    try:
+        with open_text(path) as file:
+            text = file.read(MAX_LINE_CHARACTERS)
+    except OSError as error:
+        raise InputError(path, error.strerror or str(error)) from error
+    if len(text) == MAX_LINE_CHARACTERS or "\0" in text:
+        raise InputError(path, "is not a list of names in UTF-8")
+    if text.lstrip().startswith(("[", "{")):
+        try:
+            return msgspec.json.decode(text, type=list[str])
+        except msgspec.DecodeError as error:
+            raise InputError(path, f"is not a JSON list of names: {error}") from error
+    lines = [line.strip(' \t,;"') for line in text.splitlines()]  # as a spreadsheet pads a column
+    for number, line in enumerate(lines, 1):
+        if re.search("[,;\t]", line):
+            problem = "write one name a line, or a JSON list if names hold commas"
+            raise InputError(path, problem, f"line {number}")
+    return lines

@@ -1,0 +1,11 @@
+"""Run the default model on a photo that comes with scikit-image. `make demo` runs this."""
+
+import sys
+from importlib.resources import files
+
+from sgg_plugin.cli import main
+
+PHOTO = files("skimage") / "data" / "coffee.png"
+
+if __name__ == "__main__":
+    sys.exit(main(["predict", str(PHOTO), "--output", "output/demo", "--overwrite"]))
