@@ -22,6 +22,7 @@ dependencies:
   - python-graphviz
   - onnx
   - onnxruntime
+  - onnxscript >=0.5.6,<1
   - pytest
   - hypothesis
   - ruff

@@ -1,6 +1,7 @@
 """Linear layers that reach a CPU's full float32 rate."""
 
 from torch import Tensor, nn
+from torch.compiler import is_exporting
 from torch.nn import functional as F
 
 # Below this many multiplications, preparing oneDNN's kernel costs more than it saves.
@@ -13,7 +14,11 @@ def fast_linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> T
     torch gives convolutions to oneDNN and matrix products to MKL, which runs at half the speed
     on AMD processors.
     """
-    if inputs.device.type != "cpu" or inputs.numel() * len(weight) < _MIN_PRODUCTS:
+    if (
+        is_exporting()
+        or inputs.device.type != "cpu"
+        or inputs.numel() * len(weight) < _MIN_PRODUCTS
+    ):
         return F.linear(inputs, weight, bias)
     pixels = inputs.reshape(1, -1, 1, inputs.shape[-1]).permute(0, 3, 1, 2)  # channels last
     # Dilation cannot affect a 1 x 1 kernel, but without it one thread is sent back to MKL.

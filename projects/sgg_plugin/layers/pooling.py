@@ -39,6 +39,8 @@ class FeaturePool:
         rows = row_starts[:, :, None, :, None] + cells[:, 0, None, :, None, :]
         shares = weights[:, 1, :, None, :, None] * weights[:, 0, None, :, None, :]
         taps = (2 * SAMPLES) ** 2
+        if torch.compiler.is_exporting():  # in ONNX, `embedding_bag` is a loop over the bins
+            return (self.table[rows] * shares[..., None]).sum(dim=(3, 4)).flatten(1)
         pooled = F.embedding_bag(
             rows.reshape(-1, taps),
             self.table,
@@ -84,4 +86,5 @@ def distinct_unions(boxes: Tensor, pairs: Tensor) -> tuple[Tensor, Tensor]:
     count = boxes.shape[0]
     keys = torch.minimum(first, second) * count + torch.maximum(first, second)
     keys, union_of_pair = torch.unique(keys, return_inverse=True)
-    return torch.stack([keys // count, keys % count], dim=1), union_of_pair
+    lower = keys // count  # and no `%`, which the ONNX exporter cannot take with a box count
+    return torch.stack([lower, keys - lower * count], dim=1), union_of_pair

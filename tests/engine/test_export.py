@@ -1,0 +1,61 @@
+import json
+
+import numpy as np
+import pytest
+from onnxruntime import InferenceSession
+
+from sgg_plugin.cli import main
+from sgg_plugin.engine.export import export_onnx
+from sgg_plugin.engine.inference import GraphModel
+from sgg_plugin.errors import SggError
+from sgg_plugin.modeling.reldn import SemanticModule
+from tests.graphs import make_graph
+from tests.tiny_models import prior_model, random_model
+
+
+def assert_equals_prediction(model, path, counts):
+    """The oracle is the whole path that `sgg predict` takes."""
+    session = InferenceSession(path)
+    names = {key: json.loads(it) for key, it in session.get_modelmeta().custom_metadata_map.items()}
+    for count in counts:
+        random = np.random.default_rng(count)
+        size = np.array([100 + 8 * count, 90])
+        boxes = (np.sort(random.random((count, 2, 2)), axis=1) * size).reshape(-1, 4)
+        labels = random.integers(len(names["objects"]), size=count)
+        given = make_graph(
+            [(names["objects"][it], box) for it, box in zip(labels, boxes, strict=True)]
+        )
+        pixels = random.integers(0, 255, (*size[::-1], 3), np.uint8)
+        given.width, given.height = size.tolist()
+        record = model.prepare(pixels if model.reads_pixels else None, given)
+        [output] = model([record], None, names["predicates"], 500, None, features=True)
+        relations = output["relations"]
+        maps = model.model.detector([record["image"]]).features if model.reads_pixels else {}
+        feed = {name: it.detach().numpy() for name, it in maps.items()} | dict(
+            boxes=np.float32(boxes),
+            labels=labels,
+            scores=np.ones(count, np.float32),
+            image_size=np.float32(size),
+            pairs=relations.pairs.numpy(),
+        )
+        probabilities, features = session.run(None, feed)
+        chosen = probabilities[np.arange(len(relations)), relations.predicates]
+        np.testing.assert_allclose(chosen, relations.scores, atol=1e-4)
+        np.testing.assert_allclose(features, relations.features, atol=1e-3)
+
+
+def test_a_scorer_that_reads_pixels_equals_torch(tmp_path):
+    folder, path = random_model(tmp_path / "model"), tmp_path / "scorer.onnx"
+    assert main(["export", str(folder), str(path), "--predicates", "ride,near"]) == 0
+    assert_equals_prediction(GraphModel(folder), path, [1, 2, 5, 40])
+    assert b"sgg_plugin/" not in path.read_bytes()
+
+
+def test_a_scorer_that_cannot_be_exported_is_refused(tmp_path, monkeypatch):
+    def forward(self, scenes, pairs):
+        return self.bias[pairs[:, 0] % 9] * (1 if scenes.scores.sum() > 2 else -1)
+
+    monkeypatch.setattr(SemanticModule, "forward", forward)
+    with pytest.raises(SggError, match="RelDNScorer cannot be exported"):
+        export_onnx(prior_model(tmp_path / "model"), tmp_path / "scorer.onnx")
+    assert not (tmp_path / "scorer.onnx").exists()
