@@ -1,6 +1,7 @@
 import io
 import struct
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -99,3 +100,10 @@ def test_damaged_files_give_an_image_or_our_error(tmp_path_factory, kind, change
         assert load_photo(path).mode == "RGB"
     except InputError as error:
         assert error.path == path
+
+
+def test_a_phones_heic_is_turned_once():
+    """It stores red on the left and blue on the right, to be turned clockwise."""
+    pixels = np.asarray(load_photo(Path(__file__).with_name("turned.heic")))
+    assert pixels.shape == (64, 32, 3)
+    np.testing.assert_allclose(pixels[[8, 56], 16], [[255, 0, 0], [0, 0, 255]], atol=8)

@@ -9,6 +9,7 @@ import logging
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from io import TextIOWrapper
 from pkgutil import iter_modules
 
 from ..errors import SggError
@@ -17,6 +18,8 @@ from ..errors import SggError
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     logging.basicConfig(format="%(message)s")
+    if isinstance(sys.stdout, TextIOWrapper):  # a label may be outside the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return arguments.run(arguments) or 0
     except (SggError, OSError) as error:
