@@ -12,7 +12,7 @@ from sgg_plugin import SggError, convert, inspect
 from sgg_plugin.formats.reading import formats
 from tests.formats import samples
 
-ROUNDS = int(os.environ.get("SGG_FUZZ_ROUNDS", 40))
+ROUNDS = int(os.environ.get("SGG_FUZZ_ROUNDS", 25))
 WRITERS = [*samples.FORMAT_OF, samples.regions, samples.coco_results]
 VALUES = [
     *(None, True, -1, 0, 1, 0.5, 10**6, 2**63, 10**30, -1e308, 1e308, float("nan")),

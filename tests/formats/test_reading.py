@@ -83,11 +83,12 @@ def test_another_encoding_is_named(write, tmp_path):
         ('{"images": [],\n "annotations": [,]}', r"line 2: .* near"),
         ('{"images": [', "cut short"),
         ('{"pictures": []}  ', "no known annotation format.*pictures.*--format"),
+        ('[{"file_name": "a.jpg", "objects": []}]', "a line of its own"),
         ("PK\x03\x04", "save the sheet as CSV"),
         ("[" * 100_000, "nested too deeply"),
         ('{"images": [{"id": 1}], "annotations": []}', r"images\[0\]: .*`file_name`"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_bad_file_is_named_with_the_cause(content, message, tmp_path):
     with pytest.raises(InputError, match=f"bad.json.*{message}"):

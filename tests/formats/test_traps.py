@@ -79,6 +79,12 @@ class TestRelDN:
         assert [len(graph.pairs) for graph in annotations.graphs] == [3, 0, 1]
         assert problems(annotations)["unknown-image"] == 1
 
+    def test_a_stray_space_does_not_split_an_object(self, tmp_path):
+        path = samples.reldn_adapted(tmp_path)
+        annotations = read_annotations(save(path, path.read_text().replace("person", "person ", 1)))
+        assert annotations.graphs[0].labels == ["person", "horse", "hat"]
+        assert problems(annotations) == {"untidy-name": 1}
+
     def test_detections_tell_an_adapted_files_order(self, tmp_path):
         path = samples.reldn_adapted(tmp_path).replace(samples.reldn(tmp_path))
         annotations = read_annotations(path)
@@ -232,6 +238,14 @@ class TestVisualGenome:
         [problem] = read_annotations(path).problems
         assert (problem.kind, problem.record) == ("dangling-end", "image 12")
 
+    def test_empty_names_are_reported(self, tmp_path):
+        def change(content):
+            content[0]["relationships"][0]["predicate"] = " "
+            content[1]["relationships"][0]["subject"]["name"] = ""
+
+        annotations = read_annotations(edit(samples.visual_genome(tmp_path), change))
+        assert problems(annotations) == {"no-predicate": 1, "no-label": 1, "dangling-end": 1}
+
     def test_regions_become_captions(self, tmp_path):
         graph = read_annotations(samples.regions(tmp_path)).graphs[0]
         assert graph.captions == ["a person on a horse"]
@@ -317,6 +331,14 @@ class TestTable:
     @pytest.mark.parametrize("box", ["[1.5, 2, 30, 40]", "1,5 2 30 40", "(1.5,2,30,40)"])
     def test_a_box_in_one_cell(self, box, tmp_path):
         assert self.boxes(tmp_path, f"{self.HEADER}a.jpg;cat;{box}") == [[1.5, 2, 30, 40]]
+
+    def test_a_row_of_totals_is_no_image(self, tmp_path):
+        path = samples.table(tmp_path)
+        annotations = read_annotations(save(path, path.read_text() + "Total,,1,2,3,4\n"))
+        assert (triplets_by_image(annotations), problems(annotations)) == (
+            EXPECTED,
+            {"not-an-image": 1},
+        )
 
     def test_columns_of_width_and_height(self, tmp_path):
         text = (

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..graph import SceneGraph
 from ..limits import MAX_ANNOTATED_BOXES, MAX_IMAGE_PIXELS
+from .names import tidy
 from .source import Box, Id, Source
 
 _NO_BOXES = np.empty((0, 4))
@@ -57,9 +58,9 @@ class GraphBuilder:
 
     def find_or_add(self, label: str, box: Box) -> int:
         """The row that this method gave the same label and box before, or else a new one."""
-        row = self._rows.get((label, box))
+        row = self._rows.get(key := (tidy(label), box))
         if row is None:
-            row = self._rows[label, box] = self.add(label, box)
+            row = self._rows[key] = self.add(label, box)
         return row
 
     def relate(
@@ -74,6 +75,9 @@ class GraphBuilder:
                 f"the {end} of {predicate!r} is not an object of {self.file_name}; "
                 "the relation is left out",
             )
+            return
+        if not tidy(predicate):
+            self.source.report("no-predicate", "a relation without a predicate is left out")
             return
         if score is not None:
             self._relation_scores[len(self._pairs)] = score

@@ -42,7 +42,7 @@ class _Annotation(Record):
     id: Id | None = None
     category_id: Id | None = None
     bbox: Box | None = None
-    iscrowd: bool | None = None
+    iscrowd: bool | float | None = None
     score: float | None = None
     caption: str | None = None
     segmentation: msgspec.Raw = msgspec.Raw()

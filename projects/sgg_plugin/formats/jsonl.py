@@ -22,10 +22,13 @@ HOLDS = {
 
 def recognise(source: Source) -> bool:
     several_documents = source.head.startswith(b"{") and not source.entries
-    return several_documents or "file_name" in source.keys
+    return several_documents or "file_name" in source.keys or _is_list(source)
 
 
 def read(source: Source) -> Annotations:
+    if _is_list(source):
+        raise source.error("is one JSON list; write each of its entries on a line of its own")
+
     def on_dangling(error: InputError) -> None:
         # Fatal, because ends are positions: one past the end suggests that all are off by one.
         source.record = error.record or ""
@@ -36,3 +39,7 @@ def read(source: Source) -> Annotations:
 
 def write(annotations: Annotations, path: Path) -> None:
     write_lines(annotations.graphs, path)
+
+
+def _is_list(source: Source) -> bool:
+    return not source.keys and source.inner_keys >= {"file_name", "objects"}

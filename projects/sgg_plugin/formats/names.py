@@ -4,6 +4,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import lru_cache
 from itertools import chain
 
 from ..graph import Vocabulary
@@ -32,6 +33,7 @@ def tidy_names(annotations: Annotations) -> None:
     )
 
 
+@lru_cache(maxsize=2**16)
 def tidy(name: str) -> str:
     return unicodedata.normalize("NFC", " ".join(name.split()))
 

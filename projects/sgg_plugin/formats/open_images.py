@@ -1,6 +1,7 @@
 """Open Images' relationship tables."""
 
 import csv
+import re
 import sys
 from collections import Counter
 from contextlib import suppress
@@ -76,8 +77,8 @@ class _Descriptions(dict[str, str]):
         self._source = source
         for path in source.all_beside(*_NAME_FILES, *(f"../{name}" for name in _NAME_FILES)):
             with open_text(path) as file:
-                for row in csv.reader(line.replace(";", ",", 1) for line in file):
-                    if len(row) > 1:
+                for row in csv.reader(re.sub("[,;\t]", ",", line, count=1) for line in file):
+                    if len(row) > 1 and row[1].strip():
                         self.setdefault(row[0].strip(), row[1].strip())
         uses = Counter(self.values())
         self.update({key: f"{name} ({key})" for key, name in self.items() if uses[name] > 1})

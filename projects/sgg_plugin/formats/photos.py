@@ -4,11 +4,8 @@ import os
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-
-from PIL import ExifTags, Image
-
-from ..images import PHOTO_SUFFIXES, open_photo
 
 
 class PhotoFinder:
@@ -20,7 +17,7 @@ class PhotoFinder:
         self._listings: dict[str, dict[str, list[tuple[Path, str]]]] = {}
 
     def find(self, file_name: str) -> Path | None:
-        subfolder, name = os.path.split(file_name.replace("\\", "/"))
+        subfolder, name = os.path.split(os.path.normpath(file_name.replace("\\", "/")))
         if subfolder not in self._listings:
             self._listings[subfolder] = self._list(subfolder)
         alike = self._listings[subfolder].get(_bare(name), [])
@@ -55,14 +52,25 @@ class Header:
 
 def read_header(path: Path) -> Header:
     """Read a photo's size without decoding its pixels."""
+    from PIL import ExifTags, Image
+
+    from ..images import open_photo
+
     with warnings.catch_warnings(action="ignore"), open_photo(path) as image:
         # The base method, because PNG's own decodes the image. Pillow turns TIFFs itself.
         exif = {} if image.format == "TIFF" else Image.Image.getexif(image)
         return Header(image.size, exif.get(ExifTags.Base.Orientation, 1))
 
 
+@cache
+def _photo_suffixes() -> frozenset[str]:
+    from ..images import PHOTO_SUFFIXES  # Pillow would slow the start of commands that need none
+
+    return PHOTO_SUFFIXES
+
+
 def _is_photo(name: str) -> bool:
-    return os.path.splitext(name)[1].lower() in PHOTO_SUFFIXES
+    return os.path.splitext(name)[1].lower() in _photo_suffixes()
 
 
 def _bare(name: str) -> str:

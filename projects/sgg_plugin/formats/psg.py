@@ -13,7 +13,7 @@ class _Object(Record):
 
 
 class _Segment(Record):
-    iscrowd: bool = False
+    iscrowd: bool | float = False
 
 
 class _Image(Record):
@@ -52,7 +52,7 @@ def read(source: Source, split: str | None = None) -> Annotations:
         image_id = plain_id(entry.image_id)
         image = GraphBuilder(source, entry.file_name, entry.width, entry.height, image_id)
         for each, segment in zip(entry.annotations, segments, strict=True):
-            image.add(objects[each.category_id], each.bbox, segment.iscrowd)
+            image.add(objects[each.category_id], each.bbox, bool(segment.iscrowd))
         for subject, object_, predicate in entry.relations or []:
             image.relate(subject, predicates[predicate], object_)
         graphs.append(image.build())

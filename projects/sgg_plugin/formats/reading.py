@@ -127,7 +127,8 @@ def _read(source: Source, format: str | None, options: dict[str, Any]) -> Annota
     for unknown in options.keys() - list(signature(module.read).parameters)[1:]:
         raise InputError(source.path, f"the {name} format has no use for {option(unknown)}")
 
-    annotations: Annotations = module.read(source, **options)
+    with np.errstate(all="ignore"):  # numbers that are not finite are refused below
+        annotations: Annotations = module.read(source, **options)
     annotations.format = name
     try:
         tidy_names(annotations)

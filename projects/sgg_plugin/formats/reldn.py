@@ -10,6 +10,7 @@ from ..graph import SceneGraph, Vocabulary
 from . import coco, vrd
 from .annotations import Annotations
 from .builder import GraphBuilder, option
+from .names import tidy
 from .source import Box, Id, Source, split_in
 from .writing import plain_numbers, require_distinct_names, write_json
 
@@ -39,8 +40,12 @@ def read(source: Source, box_order: str | None = None) -> Annotations:
     predicates = vrd.IdsOrNames(relations, "predicate")
     images = list(found.images.values())
     by_name = {image.file_name: image for image in images}
+    seen = set()
     order = box_order or _infer_order(relations, by_name)
     for file_name, triplets in vrd.read_relations(relations):
+        if file_name in seen:
+            raise relations.error("the image has two entries; join their lists")
+        seen.add(file_name)
         if file_name not in by_name:
             relations.report("unknown-image", f"{boxes.path.name} lacks the image; it is added")
             images.append(by_name.setdefault(file_name, GraphBuilder(relations, file_name)))
@@ -123,10 +128,12 @@ def _corners(triplets: _Triplets, order: str) -> list[Box]:
 
 def _join(source: Source, image: GraphBuilder, labels: list[str], boxes: list[Box]) -> list[int]:
     """The rows of the image's objects with these labels and boxes. Missing ones are added."""
-    exact = {key: row for row, key in enumerate(zip(image.labels, image.boxes, strict=True))}
+    exact = {
+        key: row for row, key in enumerate(zip(map(tidy, image.labels), image.boxes, strict=True))
+    }
     near: dict[tuple[str, Box], int] = {}
     rows = []
-    for key in zip(labels, boxes, strict=True):
+    for key in zip(map(tidy, labels), boxes, strict=True):
         if key not in exact:
             near = near or _near_keys(exact)
             row = near.get((key[0], _rounded(key[1])))
@@ -156,6 +163,8 @@ def _infer_order(source: Source, images: dict[str, GraphBuilder]) -> str:
     """The order in which the first relations' boxes are those of the detections."""
     matches, total = dict.fromkeys(["yyxx", "xyxy", "xywh"], 0), 0
     for file_name, triplets in vrd.read_relations(source):
+        if not triplets:
+            continue
         detected = np.reshape(images[file_name].boxes if file_name in images else [], (1, -1, 4))
         for order in matches:
             ends = np.reshape(_corners(triplets[:50], order), (-1, 1, 4))

@@ -56,11 +56,10 @@ def read(source: Source) -> Annotations:
             image = _image(source, images, _text(row[name_column]), *numbers[:2])
             subject = ends[0].add(image, row, numbers[2:6])
             object_ = ends[1].add(image, row, numbers[6:])
-            if predicate := _text(row[predicate_column]):
+            if (predicate := _text(row[predicate_column])) or None not in (subject, object_):
                 image.relate(subject, predicate, object_)
-            elif subject is not None and object_ is not None:
-                source.report("no-predicate", "the row has two objects, but no predicate")
-    return source.annotations([image.build() for image in images.values()])
+    kept = _without_footers(source, list(images.values()))
+    return source.annotations([image.build() for image in kept])
 
 
 def write(annotations: Annotations, path: Path) -> None:
@@ -81,7 +80,9 @@ class _End:
 
     def __init__(self, table: Table, name: str) -> None:
         self._source, self._name = table.source, name
-        self._label = table.column(name, f"{name}label", f"{name}name", f"{name}class")
+        if (label := table.column(name, f"{name}label", f"{name}name", f"{name}class")) is None:
+            raise table.source.error(f"the header needs the column {name}")
+        self._label = label
         self._is_sized = False
         for parts in _BOX_COLUMNS:
             found = [table.column(name + part, f"{name}box{part}") for part in parts]
@@ -97,15 +98,15 @@ class _End:
     def box_cells(self, row: list[str]) -> list[str]:
         if len(self._columns) == 4:
             return [row[column] for column in self._columns]
-        text = row[self._columns[0]].strip(" [](){}")
-        for separator in (r",?\s+|\s*;\s*", r"\s*,\s*"):  # the first spares decimal commas
+        text = " ".join(row[self._columns[0]].split()).strip(" [](){}")
+        for separator in (" ?[,;] | ?;| ", " ?, ?"):  # the first spares decimal commas
             if len(cells := re.split(separator, text, maxsplit=4) if text else [""] * 4) == 4:
                 return cells
         raise self._source.error(f"the {self._name}'s box, {text!r}, is not four numbers")
 
     def add(self, image: GraphBuilder, row: list[str], numbers: list[float]) -> int | None:
         """The object's row in the image, or None if its cells are empty."""
-        label = "" if self._label is None else _text(row[self._label])
+        label = _text(row[self._label])
         box: Box = (numbers[0], numbers[1], numbers[2], numbers[3])
         if not math.isnan(sum(box)):
             return image.find_or_add(label, from_xywh(*box) if self._is_sized else box)
@@ -115,13 +116,22 @@ class _End:
 
 
 def _table(source: Source) -> Table | None:
-    return Table.find(
-        source,
-        lambda names: (
-            not names.isdisjoint(_PREDICATE)
-            and not names.isdisjoint({"subject", "subjectlabel", "subjectname", "subjectclass"})
-        ),
-    )
+    def is_header(names: set[str]) -> bool:
+        ends = [any(name.startswith(end) for name in names) for end in ("subject", "object")]
+        return len(names) > 2 and sum(ends) + (not names.isdisjoint(_PREDICATE)) > 1
+
+    return Table.find(source, is_header)
+
+
+def _without_footers(source: Source, images: list[GraphBuilder]) -> Iterator[GraphBuilder]:
+    """A row such as "Total" has no label, and unlike the others no file extension."""
+    have_extensions = any("." in image.file_name for image in images)
+    for image in images:
+        if have_extensions and "." not in image.file_name and not any(image.labels):
+            source.record = f"row {image.file_name!r}"
+            source.report("not-an-image", "it has no label and no file extension, and is left out")
+        else:
+            yield image
 
 
 def _image(

@@ -16,7 +16,7 @@ from .source import NOT_UTF8, Source
 _SEPARATORS = ",;\t|"
 _HEADER_LINES = 50  # a title may come first
 _CHUNK_ROWS = 50_000
-_COULD_BE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
+_COULD_BE_THOUSANDS = re.compile(r"-?[1-9]\d?[.,]\d{3}")  # no image is 100,000 pixels wide
 
 
 @contextmanager
@@ -40,13 +40,12 @@ class Table:
     @classmethod
     def find(cls, source: Source, is_header: Callable[[set[str]], bool]) -> "Table | None":
         """The table that starts at the first line whose column names satisfy `is_header`."""
-        if source.is_json and re.match(rb'[\[{\s]+["\]}\d]', source.head):
+        if re.search(rb'\{\W*"', source.head[:200]):  # JSON has names between commas too
             return None
         for line in source.head.splitlines()[:_HEADER_LINES]:
+            text = line.decode(errors="replace")
             for separator in _SEPARATORS:
-                columns = _column_names(
-                    next(csv.reader([line.decode(errors="replace")], delimiter=separator), [])
-                )
+                columns = _column_names(next(csv.reader([text], delimiter=separator), []))
                 if is_header(set(columns)):
                     return cls(source, separator, columns)
         return None

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 
@@ -66,34 +67,38 @@ def read(source: Source, split: str | None = None) -> Annotations:
 def _read_tables(source: Source) -> _Tables:
     import h5py
 
-    arrays = {}
     try:
         with h5py.File(source.path, "r") as file:
-            for name in (field.name for field in fields(_Tables)):
-                source.record = name
-                columns = {"boxes_1024": (4,), "relationships": (2,)}.get(name, ())
-                is_own = isinstance(file.get(name, getlink=True), h5py.HardLink)
-                stored = file[name] if is_own else None
-                if not isinstance(stored, h5py.Dataset) or stored.external or stored.is_virtual:
-                    raise source.error("the file has no such array")
-                shapes = [columns] if columns else [(), (1,)]
-                if (
-                    stored.dtype.kind not in "iuf"
-                    or not stored.ndim
-                    or stored.shape[1:] not in shapes
-                ):
-                    raise source.error(f"{stored.dtype} in the shape {stored.shape} does not fit")
-                if len(stored) > MAX_TABLE_ROWS:
-                    raise source.error(f"has more than the limit of {MAX_TABLE_ROWS:,} rows")
-                arrays[name] = stored[()].astype(np.int32, copy=False).reshape(-1, *columns)
-            source.record = ""
+            arrays = {each.name: _read_array(source, file, each.name) for each in fields(_Tables)}
             if "attributes" in file:
                 source.notes.append("attributes are not read")
     except (OSError, KeyError, RuntimeError, TypeError, ValueError) as error:
         raise source.error(f"the h5 file is damaged: {error}") from None
+    source.record = ""
     for group in (list(arrays)[:5], ["boxes_1024", "labels"], ["relationships", "predicates"]):
         check_same_length(source, **{name: arrays[name] for name in group})
     return _Tables(**arrays)
+
+
+def _read_array(source: Source, file: Any, name: str) -> np.ndarray:
+    import h5py
+
+    source.record = name
+    # An h5 file can point at other files, whose content is none of our business.
+    stored = file[name] if isinstance(file.get(name, getlink=True), h5py.HardLink) else None
+    if not isinstance(stored, h5py.Dataset) or stored.external or stored.is_virtual:
+        raise source.error("the file has no such array")
+    columns = {"boxes_1024": (4,), "relationships": (2,)}.get(name, ())
+    shapes = [columns] if columns else [(), (1,)]
+    if stored.dtype.kind not in "iuf" or not stored.ndim or stored.shape[1:] not in shapes:
+        raise source.error(f"{stored.dtype} in the shape {stored.shape} does not fit")
+    if len(stored) > MAX_TABLE_ROWS:
+        raise source.error(f"has more than the limit of {MAX_TABLE_ROWS:,} rows")
+    values = stored[()].reshape(-1, *columns)
+    converted = values.astype(np.float32 if name == "boxes_1024" else np.int32, copy=False)
+    if not np.allclose(values, converted, rtol=0, atol=0.01):
+        raise source.error("holds numbers that are no ids or coordinates")
+    return converted
 
 
 def _read_names(source: Source) -> list[Names]:
@@ -151,7 +156,7 @@ def _add_objects(
     if counts.max(initial=0) > MAX_ANNOTATED_BOXES:
         raise source.error(f"an image has more than the limit of {MAX_ANNOTATED_BOXES:,} boxes")
     labels = list(map(names.__getitem__, tables.labels[rows].tolist()))
-    centres, sides = np.hsplit(tables.boxes_1024[rows], 2)
+    centres, sides = np.hsplit(tables.boxes_1024[rows].astype(float), 2)
     starts = np.trunc(centres - sides / 2)  # as the loader behind all published results does
     boxes = _to_pixels(source, annotations, np.hstack([starts, starts + sides]), counts)
     for graph, end, count in zip(

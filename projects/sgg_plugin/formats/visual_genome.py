@@ -133,9 +133,12 @@ def _fill(
 ) -> None:
     rows: dict[Id | None, int] = {}
 
-    def add(each: _Object) -> int:
+    def add(each: _Object) -> int | None:
         known = len(image.labels)
         name = each.name or (each.names[0] if each.names else "")
+        if not labels[name]:
+            image.source.report("no-label", "an object without a name is left out")
+            return None
         row = image.find_or_add(labels[name], from_xywh(each.x, each.y, each.w, each.h))
         key = each.id if each.object_id is None else each.object_id
         if key is not None and (key := plain_id(key)) not in rows:

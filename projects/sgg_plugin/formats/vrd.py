@@ -119,8 +119,7 @@ def _order_boxes(source: Source, annotations: Annotations, given: str | None) ->
     order = given or (_infer_order(source, annotations) if is_adapted(source) else "yyxx")
     counts = [len(graph.labels) for graph in annotations.graphs]
     numbers = np.concatenate([np.empty((0, 4)), *(graph.boxes for graph in annotations.graphs)])
-    with np.errstate(invalid="ignore"):
-        corners = to_corners(numbers, order)
+    corners = to_corners(numbers, order)
     for graph, end, count in zip(annotations.graphs, np.cumsum(counts), counts, strict=True):
         graph.boxes = corners[end - count : end]
     if not given and not is_adapted(source) and (problem := wrong_order(annotations.graphs, order)):

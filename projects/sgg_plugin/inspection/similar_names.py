@@ -1,12 +1,13 @@
 """Names that probably mean one thing."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 
 from ..formats import Problem
 
 _TYPO_LENGTHS = range(5, 40)  # shorter words differ by a letter all the time
-_TYPO_RARITY = 5
+_TYPO_USES, _COMMON_USES = 2, 5
 
 
 def similar_names(counts: dict[str, int], kind: str) -> Iterator[Problem]:
@@ -22,15 +23,16 @@ def similar_names(counts: dict[str, int], kind: str) -> Iterator[Problem]:
         like = by_form.setdefault(form, name)
         if like == name and len(form) in _TYPO_LENGTHS and not re.search(r"\d", form):
             # Two words are one slip apart if dropping at most a letter from each makes them equal.
-            for remainder in (form[:at] + form[at + 1 :] for at in range(len(form) + 1)):
-                other = by_remainder.setdefault(remainder, name)
-                if like == name and 0 < count <= 2 and counts[other] >= _TYPO_RARITY * count:
-                    like = other
+            remainders = [form[:at] + form[at + 1 :] for at in range(len(form) + 1)]
+            if count >= _COMMON_USES:
+                by_remainder |= {each: name for each in remainders if each not in by_remainder}
+            elif 0 < count <= _TYPO_USES:
+                like = next(filter(None, map(by_remainder.get, remainders)), name)
         if like != name:
             message = f"used {count:,} times, it is close to {like!r}, used {counts[like]:,} times"
             yield Problem("similar-names", f"{kind} name {name!r}", message)
 
 
 def _plain_form(name: str) -> str:
-    joined = re.sub(r"[\s_.\-']", "", name.casefold()) or name
+    joined = re.sub(r"[\s_.\-']", "", unicodedata.normalize("NFKC", name).casefold()) or name
     return re.sub(r"(?<=\w\w[^s])s$", "", joined)
