@@ -22,6 +22,8 @@ setup(
         "tabulate>=0.9,<1",
         "tqdm>=4.60,<5",
     ],
-    extras_require={"dev": ["import-linter>=2,<3", "playwright>=1.40,<2"]},
+    extras_require={
+        "dev": ["import-linter>=2,<3", "playwright>=1.40,<2", "types-tabulate>=0.9,<1"]
+    },
     entry_points={"console_scripts": ["sgg = sgg_plugin.cli:main"]},
 )

@@ -34,8 +34,11 @@ def sgg(capsys, arguments):
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 def test_json_is_the_python_calls_report(capsys, protocol):
-    status, out, _ = sgg(capsys, f"test.jsonl graphs.jsonl --protocol {protocol} --json")
-    assert (status, json.loads(out)) == (0, evaluate(TRUTH, PREDICTIONS, protocol).to_dict())
+    status, out, _ = sgg(capsys, f"test.jsonl graphs.jsonl --protocol {protocol} --ks 5,50 --json")
+    assert (status, json.loads(out)) == (
+        0,
+        evaluate(TRUTH, PREDICTIONS, protocol, ks=[5, 50]).to_dict(),
+    )
 
 
 def test_truth_and_training_set_may_be_in_another_format(capsys):

@@ -68,11 +68,15 @@ def records(dataset):
 def test_results_and_files_agree_with_the_python_call(dataset, records, tmp_path):
     write_lines(TRUTH[:4], tmp_path / "train.jsonl")
     train, out = str(tmp_path / "train.jsonl"), tmp_path / "out"
-    results = run(SceneGraphEvaluator(dataset, out, train_dataset=train), records)
+    results = run(
+        SceneGraphEvaluator(dataset, out, train_dataset=[train], ks=[2, 50, 100]), records
+    )
 
     assert list(results) == ["predcls", "sgdet"]
     for task, suffix in (("predcls", ""), ("sgdet", "_sgdet")):
-        report = evaluate(dataset, out / f"graphs{suffix}.jsonl", train=train, task=task)
+        report = evaluate(
+            dataset, out / f"graphs{suffix}.jsonl", train=train, task=task, ks=[2, 50, 100]
+        )
         assert json.loads((out / f"report{suffix}.json").read_text()) == report.to_dict()
         assert report.metrics.items() <= results[task].items()
         assert results[task]["novel-objects-R@50"] == report.groups["novel-objects"]["R@50"]
@@ -100,6 +104,12 @@ def test_a_model_that_finds_nothing_scores_zero(dataset, records):
     evaluator = SceneGraphEvaluator(dataset, protocol="openimages")
     assert set(run(evaluator, records, blind)["sgdet"].values()) == {0}
     assert len(evaluator.reports["sgdet"].images_without_predictions) == len(TRUTH)
+
+
+def test_a_dataset_without_relations_gives_no_result(tmp_path):
+    write_lines([graph.select_relations([]) for graph in TRUTH], tmp_path / "boxes.jsonl")
+    boxes = str(tmp_path / "boxes.jsonl")
+    assert run(SceneGraphEvaluator(boxes), load_dataset_dicts(boxes, need_images=False)) == {}
 
 
 def test_repeated_and_foreign_images_are_refused(dataset, records):
@@ -140,10 +150,12 @@ def test_a_plain_detector_is_scored_against_the_current_annotations(tmp_path):
         write_lines([replace(g, boxes=g.boxes + shift) for g in TRUTH], tmp_path / "edited.jsonl")
         register_scene_graphs("edited", tmp_path / "edited.jsonl")
         both = [BoxEvaluator("edited", tmp_path), SceneGraphEvaluator("edited", tmp_path)]
-        BoxEvaluator("edited")  # the first one's temporary file is gone by now
         results = run(DatasetEvaluators(both), DatasetCatalog.get("edited"), detector)
         assert list(results) == ["bbox"]
         assert results["bbox"]["AP"] == pytest.approx(100)
+        assert (
+            run(BoxEvaluator("edited"), DatasetCatalog.get("edited"), detector)["bbox"]["AP"] > 99
+        )
         DatasetCatalog.remove("edited")
         MetadataCatalog.remove("edited")
 

@@ -39,6 +39,15 @@ def test_the_list_is_sorted_and_cut_at_k(ahead, expected):
     assert (found["R@20"], found["R@50"]) == (expected, 100)
 
 
+def test_k_can_be_chosen():
+    objects, relations = strays(120, 0.9)
+    truth = make_graph([MAN, HORSE], [(0, "on", 1)])
+    predicted = make_graph([MAN, HORSE, *objects], [(0, "on", 1, 0.1), *relations])
+    found = metrics(truth, predicted, ks=[121, 120])
+    assert (found["R@120"], found["R@121"], "R@50" in found) == (0, 100, False)
+    assert metrics(truth, predicted, "openimages", ks=[121])["R@121"] == 0  # its lists end at 100
+
+
 def test_recall_is_per_image_or_pooled_and_mean_recall_per_predicate():
     relations = [(0, "ride", 1), (0, "wear", 2), (1, "wear", 2)]
     truth = [

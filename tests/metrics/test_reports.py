@@ -93,6 +93,11 @@ def test_silence_scores_zero_and_strange_names_are_listed(tmp_path):
     assert len(report.warnings) == 5  # those four, and the missing scores
 
 
+def test_two_spellings_of_a_true_name_are_flagged():
+    graph = replace(TRUTH, predicates=["ride", "next to", "Next_to", "near", "near"])
+    assert "count as different: 'Next_to', 'next to'" in evaluate([graph], [graph]).warnings[0]
+
+
 def test_a_vg150_of_another_size_is_flagged(tmp_path):
     labels = [*TRUTH.labels, *map(str, range(145))]
     names = Vocabulary(labels, ["near", "ride", "wear", *map(str, range(47))])
@@ -187,6 +192,7 @@ def test_unusable_predictions_are_refused(changes, message):
         ({"truth": [replace(TRUTH, labels=[""] * 5)]}, "no label in the truth"),
         ({"train": [make_graph(OBJECTS)]}, "training set: it has no relations"),
         ({"protocol": "best"}, "choose from standard"),
+        ({"ks": [0, 5]}, "whole numbers from 1 up"),
         ({"task": "all"}, "choose from predcls"),
     ],
 )

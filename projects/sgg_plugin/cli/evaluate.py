@@ -17,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=["standard", "strict", "reldn", "vrd", "openimages"],
         help="default: standard",
     )
+    add("--ks", type=numbers, metavar="K,K", help="cut-offs in place of the protocol's own")
     add("--task", choices=["predcls", "sgcls", "sgdet"], help="default: inferred from the boxes")
     add("--train", metavar="ANNOTATIONS", help="decides what is zero-shot, novel and rare")
     add("--train-split", metavar="NAME", help="the split to read, if that file holds several")
@@ -29,13 +30,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_reading_options(parser)
 
 
+def numbers(text: str) -> list[int]:
+    return [int(number) for number in text.split(",")]
+
+
 def run(arguments: argparse.Namespace) -> None:
     from ..formats import read_annotations
     from ..metrics import Comparison, Report, compare, evaluate
 
     options = {
         name: getattr(arguments, name)
-        for name in ("protocol", "task", "zero_shot", "novel", "skip_unknown_images")
+        for name in ("protocol", "ks", "task", "zero_shot", "novel", "skip_unknown_images")
     }
     truth = read_annotations(arguments.truth, **reading_options(arguments))
     if arguments.train:

@@ -1,22 +1,26 @@
 """COCO box AP of a detector or a scene graph model."""
 
+from functools import cached_property
 from os import PathLike
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from detectron2.data import DatasetCatalog, MetadataCatalog
-from detectron2.evaluation import COCOEvaluator
+from detectron2.evaluation import COCOEvaluator, DatasetEvaluator
 from detectron2.structures import Instances
 from detectron2.utils import comm
 
 from ..data.catalog import as_names
 
 
-class BoxEvaluator(COCOEvaluator):
-    """`COCOEvaluator` for the "sgdet" task, or for a plain detector. Given boxes are not scored.
+class BoxEvaluator(DatasetEvaluator):
+    """Runs `COCOEvaluator` on "sgdet" outputs or a plain detector's, and returns {} without any.
 
     An output that has a "vocabulary" is matched to the dataset's classes by name, and its boxes
     of other classes are left out, as they belong to no class's AP.
+
+    Args:
+        options: for `COCOEvaluator`, such as `use_fast_impl`.
     """
 
     def __init__(
@@ -24,28 +28,45 @@ class BoxEvaluator(COCOEvaluator):
     ) -> None:
         if dataset_name not in DatasetCatalog:
             as_names(dataset_name)  # registers a file
-        metadata = MetadataCatalog.get(dataset_name)
-        is_converted = not hasattr(metadata, "json_file")
-        # The base class reuses any converted annotations that it finds in its folder or in the
-        # metadata, however old. So it gets an empty folder, and the metadata forgets the file.
-        with TemporaryDirectory() as empty:
-            try:
-                super().__init__(dataset_name, tasks=("bbox",), output_dir=empty, **options)
-            finally:
-                if is_converted:
-                    vars(metadata).pop("json_file", None)
+        self._metadata = MetadataCatalog.get(dataset_name)
         self._output_dir = None if output_dir is None else str(output_dir)
-        self._class_ids = {name: id_ for id_, name in enumerate(metadata.thing_classes)}
+        self._options = options
+        self._has_boxes = False
+
+    def reset(self) -> None:
+        if self._has_boxes:
+            self._coco.reset()
+        self._has_boxes = False
 
     def process(self, inputs: list[dict[str, Any]], outputs: list[dict[str, Any]]) -> None:
         for model_input, top in zip(inputs, outputs, strict=True):
             for output in (top, *top.get("other_tasks", ())):
                 if output.get("task", "sgdet") == "sgdet":
-                    super().process([model_input], [{"instances": self._by_name(output)}])
+                    self._coco.process([model_input], [{"instances": self._by_name(output)}])
+                    self._has_boxes = True
 
-    def evaluate(self, img_ids: list[int] | None = None) -> dict[str, dict[str, float]]:
-        counts = comm.all_gather(len(self._predictions))
-        return super().evaluate(img_ids) if any(counts) else {}
+    def evaluate(self) -> dict[str, dict[str, float]]:
+        return self._coco.evaluate() if any(comm.all_gather(self._has_boxes)) else {}
+
+    @cached_property
+    def _coco(self) -> COCOEvaluator:
+        """Made on first use, since it converts the whole dataset."""
+        is_converted = not hasattr(self._metadata, "json_file")
+        # It reuses any converted annotations that it finds in its folder or in the metadata,
+        # however old. So it starts in an empty folder, and the metadata then forgets the file.
+        with TemporaryDirectory() as empty:
+            try:
+                coco = COCOEvaluator(self._metadata.name, output_dir=empty, **self._options)
+            finally:
+                if is_converted:
+                    vars(self._metadata).pop("json_file", None)
+        coco._output_dir = self._output_dir
+        coco.reset()
+        return coco
+
+    @cached_property
+    def _class_ids(self) -> dict[str, int]:
+        return {name: id_ for id_, name in enumerate(self._metadata.thing_classes)}
 
     def _by_name(self, output: dict[str, Any]) -> Instances:
         found = output["instances"]

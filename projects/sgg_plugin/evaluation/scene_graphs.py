@@ -1,8 +1,10 @@
 """Scene graph metrics for detectron2's evaluation loop."""
 
 import logging
+from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import cached_property
 from io import BytesIO
 from itertools import chain
 from os import PathLike
@@ -33,15 +35,16 @@ _TRANSFER_BYTES = 1 << 24
 class SceneGraphEvaluator(DatasetEvaluator):
     """Scores every task in a model's outputs against the dataset's own annotations.
 
-    `evaluate` returns {task: {metric: percent}}, with groups as in "tail-mR@50". Each process
-    keeps a few numbers for each true relation, and any number of processes gives the same result.
+    `evaluate` returns {task: {metric: percent}}, with groups as in "tail-mR@50", or {} if the
+    dataset or the outputs have no relations. Each process keeps a few numbers for each true
+    relation, and any number of processes gives the same result.
 
     Args:
         dataset_name: a registered scene graph dataset, or an annotation file.
         output_dir: receives the predictions and the full report of the first task as graphs.jsonl
             and report.json, and those of the others as graphs_<task>.jsonl and report_<task>.json.
         train_dataset: one or several datasets that decide what is zero-shot, novel and rare.
-        protocol, zero_shot, novel: as in `sgg_plugin.evaluate`.
+        protocol, zero_shot, novel, ks: as in `sgg_plugin.evaluate`.
 
     Attributes:
         reports: each task's full report from the last `evaluate`, in the main process.
@@ -55,16 +58,17 @@ class SceneGraphEvaluator(DatasetEvaluator):
         train_dataset: DatasetNames | None = None,
         zero_shot: ZeroShotSource | None = None,
         novel: NovelSource | None = None,
+        ks: Iterable[int] | None = None,
     ) -> None:
         self._dataset_name = dataset_name
         self._output_dir = None if output_dir is None else Path(output_dir)
-        train = None
-        if train_dataset:
-            names = as_names(train_dataset)
-            graphs = [graph for name in names for graph in load_annotations(name).graphs]
-            train = replace(load_annotations(names[0]), path=Path(", ".join(names)), graphs=graphs)
-        truth = load_annotations(dataset_name)
-        self._benchmark = Benchmark(truth, protocol, train, zero_shot, novel)
+        self._train_names = as_names(train_dataset) if train_dataset else []
+        self._options: dict[str, Any] = dict(
+            protocol=protocol, zero_shot=zero_shot, novel=novel, ks=ks
+        )
+        self._has_relations = any(
+            graph.predicates for graph in load_annotations(dataset_name).graphs
+        )
         self._lines: dict[str, IO[bytes]] = {}
         self.reports: dict[str, Report] = {}
         self.reset()
@@ -77,7 +81,7 @@ class SceneGraphEvaluator(DatasetEvaluator):
     def process(self, inputs: list[dict[str, Any]], outputs: list[dict[str, Any]]) -> None:
         for model_input, top in zip(inputs, outputs, strict=True):
             for output in (top, *top.get("other_tasks", ())):
-                if "relations" in output:
+                if self._has_relations and "relations" in output:
                     self._add(output["task"], to_scene_graph(model_input, output))
 
     def evaluate(self) -> dict[str, dict[str, float]]:
@@ -94,6 +98,15 @@ class SceneGraphEvaluator(DatasetEvaluator):
                 self.reports[task] = self._report(tallies, f"report{suffix}.json")
         self.reset()
         return {task: _flattened(report) for task, report in self.reports.items()}
+
+    @cached_property
+    def _benchmark(self) -> Benchmark:
+        sets = [load_annotations(name) for name in self._train_names]
+        graphs = [graph for each in sets for graph in each.graphs]
+        train = None
+        if any(graph.predicates for graph in graphs):  # captions alone tell nothing of triplets
+            train = replace(sets[0], path=Path(", ".join(self._train_names)), graphs=graphs)
+        return Benchmark(load_annotations(self._dataset_name), train=train, **self._options)
 
     def _add(self, task: str, graph: SceneGraph) -> None:
         image = self._benchmark.truth.index.find(graph.file_name)

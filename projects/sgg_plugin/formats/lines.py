@@ -138,7 +138,7 @@ def _to_graph(line: _Line, names: _Names) -> tuple[SceneGraph, list[str]]:
         raise SggError("the file_name is empty")
     is_crowd = [each.iscrowd for each in objects]
     ends = [each.subject for each in relations] + [each.object for each in relations]
-    dangling = []
+    dangling: list[str] = []
     if not set(range(len(objects))).issuperset(ends):
         relations, dangling = _split_off_dangling(relations, len(objects))
         ends = [each.subject for each in relations] + [each.object for each in relations]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from os import PathLike
+from typing import Any
 
 from ..errors import SggError
 from ..formats import read_annotations
@@ -28,6 +29,7 @@ def evaluate(
     train: Source | None = None,
     zero_shot: ZeroShotSource | None = None,
     novel: NovelSource | None = None,
+    ks: Iterable[int] | None = None,
     task: str | None = None,
     skip_unknown_images: bool = False,
 ) -> Report:
@@ -41,10 +43,11 @@ def evaluate(
         zero_shot: (subject, predicate, object) names, or a JSON file that lists them.
         novel: the names held out of training, or a JSON file with the lists "novel_objects" and
             "novel_predicates".
+        ks: the values of K, in place of the protocol's own.
         task: "predcls", "sgcls" or "sgdet". By default it is inferred from the boxes.
         skip_unknown_images: leave out images that the truth lacks, rather than refuse them.
     """
-    benchmark = _benchmark(truth, protocol, train, zero_shot, novel)
+    benchmark = Benchmark(_loaded(truth), protocol, _loaded(train), zero_shot, novel, ks)
     return benchmark.report(_score(benchmark, predictions, task, skip_unknown_images))
 
 
@@ -57,28 +60,17 @@ def compare(
     train: Source | None = None,
     zero_shot: ZeroShotSource | None = None,
     novel: NovelSource | None = None,
+    ks: Iterable[int] | None = None,
     task: str | None = None,
     skip_unknown_images: bool = False,
 ) -> Comparison:
     """Score two models as `evaluate` does, with an interval for each metric's difference."""
-    benchmark = _benchmark(truth, protocol, train, zero_shot, novel)
+    benchmark = Benchmark(_loaded(truth), protocol, _loaded(train), zero_shot, novel, ks)
     tallies = [_score(benchmark, each, task, skip_unknown_images) for each in (first, second)]
     return compare_tallies(benchmark, *tallies)
 
 
-def _benchmark(
-    truth: Source,
-    protocol: str,
-    train: Source | None,
-    zero_shot: ZeroShotSource | None,
-    novel: NovelSource | None,
-) -> Benchmark:
-    return Benchmark(
-        _loaded(truth), protocol, None if train is None else _loaded(train), zero_shot, novel
-    )
-
-
-def _loaded(source: Source) -> Graphs:
+def _loaded(source: Source | None) -> Any:
     return read_annotations(source) if isinstance(source, str | PathLike) else source
 
 

@@ -32,8 +32,9 @@ class Benchmark:
         train: Graphs | None = None,
         zero_shot: ZeroShotSource | None = None,
         novel: NovelSource | None = None,
+        ks: Iterable[int] | None = None,
     ) -> None:
-        self.protocol = protocol_named(protocol)
+        self.protocol = protocol_named(protocol, ks)
         with blaming(truth.path if isinstance(truth, Annotations) else None):
             self.truth = Truth(graphs_of(truth), self.protocol.distinct)
         self._listed_names = self.truth.vocabulary
@@ -72,7 +73,9 @@ class Benchmark:
             zero_shot_relations=None if zero_shot is None else int(zero_shot.sum()),
             groups={name: self._group(hits, rows) for name, rows in self._subsets.groups.items()},
             predicates=self._predicates(hits),
-            misses=self.protocol.named("@{}", [self._misses(tally, ~hit) for hit in hits.T]),
+            misses={
+                f"@{k}": self._misses(tally, ~hits[:, i]) for i, k in enumerate(self.protocol.ks)
+            },
             images_without_predictions=[truth.names[image] for image in silent],
             absent_predicates=list(self._listed_names.predicates[len(names.predicates) :]),
             unknown_labels=sorted(tally.labels.difference(names.objects)),

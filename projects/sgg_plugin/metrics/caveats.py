@@ -1,6 +1,9 @@
 """What a reader must know before trusting a report's figures."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from unicodedata import normalize
 
 from ..graph import Vocabulary
 from .report import Report
@@ -25,6 +28,9 @@ def caveats(report: Report, tally: Tally, names: Vocabulary) -> Iterator[str]:
             report.unknown_predicates
         ),
         "predicates without true relations, which mean recall leaves out": report.absent_predicates,
+        "true names that differ only in case or punctuation, and count as different": (
+            _lookalikes(names.objects) + _lookalikes(names.predicates)
+        ),
     }
     yield from (f"{what}: {some_of(items)}" for what, items in lists.items() if items)
     if count := tally.counts["unscored images"]:
@@ -40,6 +46,15 @@ def caveats(report: Report, tally: Tally, names: Vocabulary) -> Iterator[str]:
         yield "no predicted box overlaps a true one; boxes must be [x1, y1, x2, y2] in pixels"
     if report.zero_shot_relations == 0:
         yield "no true relation is zero-shot, so there is no zero-shot recall"
+
+
+def _lookalikes(names: Sequence[str]) -> list[str]:
+    spellings = defaultdict(list)
+    for name in names:
+        spellings[re.sub(r"[\s_.,-]+", " ", normalize("NFKC", name).casefold()).strip()].append(
+            name
+        )
+    return [name for alike in spellings.values() if len(alike) > 1 for name in alike]
 
 
 def some_of(names: Sequence[str], shown: int = 5) -> str:

@@ -14,7 +14,6 @@ from .columns import Columns
 from .truth import Truth
 
 MIN_IOU = 0.5
-MAX_K = 100
 NEVER = np.iinfo(np.int32).max  # the rank of a prediction that is not in a list
 
 
@@ -33,6 +32,7 @@ class Rule:
         phrase: whether the box around both objects is matched, rather than each of the two.
         annotated_pairs: whether only pairs that have a true relation enter the list.
         min_score: a prediction must score above this.
+        length: where the list ends, whatever K is.
     """
 
     per_pair: int | None
@@ -40,6 +40,7 @@ class Rule:
     phrase: bool = False
     annotated_pairs: bool = False
     min_score: float = -np.inf
+    length: int = NEVER
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,7 @@ class Matcher:
             listed &= self._on_annotated_pair
         ranks = np.full(len(listed), NEVER, np.int32)
         ranks[listed] = place_in_run(self.predicted.images[listed])
+        ranks[ranks >= rule.length] = NEVER
         return ranks
 
     def candidates(self, rule: Rule, ranks: np.ndarray) -> Links:
@@ -95,10 +97,9 @@ class Matcher:
         return links[self.predicted.predicates[links.predicted] == self.true.predicates[links.true]]
 
     def hits(self, rule: Rule) -> tuple[np.ndarray, np.ndarray]:
-        """The rows that are hit within the first `MAX_K`, and at which ranks. Rows may repeat."""
+        """The rows that are hit, and at which ranks. Rows may repeat."""
         ranks = self.ranks(rule)
         links = self.candidates(rule, ranks)
-        links = links[ranks[links.predicted] < MAX_K]
         if rule.matching is Matching.ONE_TO_ONE:
             links = _claimed_greedily(links)
         return links.true, ranks[links.predicted]

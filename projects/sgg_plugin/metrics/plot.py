@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -47,7 +48,8 @@ def plot_predicate_recall(reports: Mapping[str, Report], path: str | PathLike[st
 
     ticks = [f"{name[:30]} ({row['relations']:,})" for name, row in shown.items()]
     axes.set_xticks(places, map(_literal, ticks), rotation=90)
-    figure.legend(legend.values(), map(_literal, legend), loc="outside right upper")
+    handles: list[Any] = list(legend.values())
+    figure.legend(handles, map(_literal, legend), loc="outside right upper")
     title = f"{report.task}, {report.protocol} protocol"
     if len(shown) < len(report.predicates):
         title += f": the {len(shown)} most frequent of {len(report.predicates):,} predicates"

@@ -1,13 +1,14 @@
 """The five protocols: which ranked lists each one builds, and its metrics from their hits."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from numbers import Integral
 
 import numpy as np
 
 from ..errors import SggError
 from .averages import Averages
-from .matching import Matching, Rule
+from .matching import NEVER, Matching, Rule
 from .tally import Tally
 
 Figures = dict[str, np.ndarray]  # a percentage for each weighting of the images
@@ -72,10 +73,11 @@ def _pooled_metrics(protocol: Protocol, tally: Tally, averages: Averages, _: obj
 def _open_images_metrics(
     protocol: Protocol, tally: Tally, averages: Averages, _: object
 ) -> Figures:
-    [recall] = averages.recall(tally.hits("rel", protocol.ks))
+    [recall] = averages.recall(tally.hits("rel", [50]))
     relation, phrase = averages.weighted_mean_precision(tally.precision_curves, kinds=2)
     score = 0.2 * recall + 0.4 * relation + 0.4 * phrase
-    return {"R@50": recall, "wmAP_rel": relation, "wmAP_phr": phrase, "score": score}
+    recalls = protocol.named("R@{}", averages.recall(tally.hits("rel", protocol.ks)))
+    return recalls | {"wmAP_rel": relation, "wmAP_phr": phrase, "score": score}
 
 
 def _per_image(name: str, matching: Matching) -> Protocol:
@@ -98,7 +100,7 @@ def _pooled(name: str, matching: Matching) -> Protocol:
 
 
 def _open_images() -> Protocol:
-    relation = Rule(2, min_score=1e-5)
+    relation = Rule(2, min_score=1e-5, length=100)
     return Protocol(
         "openimages",
         {"rel": relation},
@@ -121,7 +123,13 @@ PROTOCOLS = {
 }
 
 
-def protocol_named(name: str) -> Protocol:
+def protocol_named(name: str, ks: Iterable[int] | None = None) -> Protocol:
+    """The protocol, with these cut-offs in place of its own."""
     if name not in PROTOCOLS:
         raise SggError(f"there is no protocol {name!r}; choose from {', '.join(PROTOCOLS)}")
-    return PROTOCOLS[name]
+    if ks is None:
+        return PROTOCOLS[name]
+    ks = tuple(sorted(set(ks)))
+    if not ks or not all(isinstance(k, Integral) and 0 < k < NEVER for k in ks):
+        raise SggError(f"the values of K must be whole numbers from 1 up, not {list(ks)}")
+    return replace(PROTOCOLS[name], ks=ks)

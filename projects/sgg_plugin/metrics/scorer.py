@@ -8,7 +8,7 @@ from ..errors import SggError
 from ..graph import SceneGraph, Vocabulary
 from ..limits import MAX_RELATION_COMPARISONS
 from .columns import Columns
-from .matching import MAX_K, Matcher, Matching
+from .matching import NEVER, Matcher, Matching
 from .protocols import Protocol
 from .tally import BoxState, Detections, PairState, Tally
 from .truth import Truth
@@ -99,12 +99,12 @@ class Scorer:
         tally.box_states[links.true[~matcher.same_label]] = BoxState.MISLABELLED
         tally.box_states[links.true[found]] = BoxState.FOUND
         tally.pair_states[matcher.pair_links(rule).true] = PairState.WRONG_PREDICATE
-        right = matcher.candidates(rule, matcher.ranks(rule))
+        right = matcher.candidates(rule, matcher.ranks(replace(rule, length=NEVER)))
         tally.pair_states[right.true] = PairState.RIGHT_PREDICATE
 
     def _note_detections(self, matcher: Matcher) -> None:
         rules, predicted = self._protocol.precision_rules, matcher.predicted
-        listed = (matcher.ranks(rules[0]) < MAX_K) & (self.truth.row_counts[predicted.images] > 0)
+        listed = (matcher.ranks(rules[0]) < NEVER) & (self.truth.row_counts[predicted.images] > 0)
         correct = np.stack([matcher.true_positives(rule) for rule in rules], axis=1)
         self._tally.detections.append(
             Detections(
