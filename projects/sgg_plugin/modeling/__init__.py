@@ -6,8 +6,17 @@ A model folder may name the classes listed here, and no others of this package.
 from ..layers.ranking import TripletRanker
 from .config import add_sgg_config
 from .detectors import Detector, DetrDetector, GivenBoxes, RCNNDetector, TimmBackbone
-from .meta_arch import BoxLabeller, PromptSGG, RelDN, SceneGraphModel
-from .prompt import BertTextEncoder, SiglipTextEncoder, TinyTextEncoder
+from .meta_arch import BoxLabeller, PromptSGG, RelDN, SceneGraphModel, VisualRelationPretraining
+from .prompt import (
+    BertTextEncoder,
+    HardPrompt,
+    RelationTransformer,
+    SiglipTextEncoder,
+    SoftPrompt,
+    TinyTextEncoder,
+    VisualRelationModel,
+)
+from .prompt.factorised import FactorisedScorer
 from .reldn import ContrastiveLosses
 from .roi_heads import DuplicateRemoval, RelationBoxHead, RelationROIHeads
 from .sampling import PairSampler
@@ -20,7 +29,9 @@ __all__ = [
     "Detector",
     "DetrDetector",
     "DuplicateRemoval",
+    "FactorisedScorer",
     "GivenBoxes",
+    "HardPrompt",
     "PairSampler",
     "PairScorer",
     "PromptSGG",
@@ -28,10 +39,14 @@ __all__ = [
     "RelDN",
     "RelationBoxHead",
     "RelationROIHeads",
+    "RelationTransformer",
     "SceneGraphModel",
     "SiglipTextEncoder",
+    "SoftPrompt",
     "TimmBackbone",
     "TinyTextEncoder",
     "TripletRanker",
+    "VisualRelationModel",
+    "VisualRelationPretraining",
     "add_sgg_config",
 ]

@@ -11,6 +11,7 @@ from ..errors import SggError
 from ..graph import Vocabulary
 from ..layers.ranking import TripletRanker
 from .detectors import RCNNDetector
+from .prompt.config import add_prompt_config
 from .roi_heads import add_relation_head_config
 
 
@@ -38,10 +39,11 @@ def add_sgg_config(cfg: CfgNode) -> None:
             MARGIN=0.2,
         )
     )
+    add_prompt_config(cfg)
     add_relation_head_config(cfg)
 
 
-def shared_arguments(cfg: CfgNode) -> dict[str, Any]:
+def shared_arguments(cfg: CfgNode, always_frozen: bool = False) -> dict[str, Any]:
     """The arguments of `SceneGraphModel`, but for its scorer."""
     own, training = cfg.MODEL.SGG, _training_metadata(cfg)
     vocabulary = training.vocabulary if training else Vocabulary(own.OBJECTS, own.PREDICATES)
@@ -50,7 +52,7 @@ def shared_arguments(cfg: CfgNode) -> dict[str, Any]:
     cfg.MODEL.ROI_HEADS.NUM_CLASSES = len(vocabulary.objects)
     detector = RCNNDetector(
         GeneralizedRCNN(cfg),
-        frozen=own.FREEZE_DETECTOR,
+        frozen=always_frozen or own.FREEZE_DETECTOR,
         weights=own.DETECTOR_WEIGHTS or None,
         image_format=cfg.INPUT.FORMAT,
     )

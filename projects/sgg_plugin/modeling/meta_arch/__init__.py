@@ -2,7 +2,8 @@
 
 from .base import SceneGraphModel
 from .objects import BoxLabeller
+from .pretraining import VisualRelationPretraining
 from .prompt_sgg import PromptSGG
 from .reldn import RelDN
 
-__all__ = ["BoxLabeller", "PromptSGG", "RelDN", "SceneGraphModel"]
+__all__ = ["BoxLabeller", "PromptSGG", "RelDN", "SceneGraphModel", "VisualRelationPretraining"]

@@ -2,11 +2,18 @@
 
 from typing import Any
 
+from detectron2.config import CfgNode, configurable
 from detectron2.modeling import META_ARCH_REGISTRY
 
 from ...errors import SggError
+from ...graph import Vocabulary
+from ..config import shared_arguments
+from ..detectors import Detector
+from ..prompt.config import build_prompt
+from ..prompt.prompts import PromptScorer
 from ..scorer import PairScorer
 from .base import SceneGraphModel
+from .name_labeller import NameLabeller
 from .objects import BoxLabeller
 
 
@@ -16,13 +23,36 @@ class PromptSGG(SceneGraphModel):
 
     Args:
         scorer: any that has an open vocabulary.
-        labeller: names boxes whose classes the detector does not know.
+        labeller: names boxes whose classes the detector does not know. A prompt's pre-trained
+            encoders do so by default.
         shared: the other arguments of `SceneGraphModel`.
     """
 
+    @configurable
     def __init__(
-        self, *, scorer: PairScorer, labeller: BoxLabeller | None = None, **shared: Any
+        self,
+        *,
+        vocabulary: Vocabulary,
+        detector: Detector,
+        scorer: PairScorer,
+        labeller: BoxLabeller | None = None,
+        **shared: Any,
     ) -> None:
         if not scorer.open_vocabulary:
             raise SggError(f"PromptSGG needs an open vocabulary; {type(scorer).__name__} has none")
-        super().__init__(scorer=scorer, labeller=labeller, **shared)
+        if isinstance(scorer, PromptScorer):
+            if any(each.requires_grad for each in detector.parameters()):
+                raise SggError(
+                    "a prompt's frozen encoders need the features that they were pre-trained on: "
+                    "set model.detector.frozen=True"
+                )
+            scorer.encoders.image.require_features(detector)
+            labeller = labeller or NameLabeller(scorer.encoders, vocabulary.objects)
+        super().__init__(
+            vocabulary=vocabulary, detector=detector, scorer=scorer, labeller=labeller, **shared
+        )
+
+    @classmethod
+    def from_config(cls, cfg: CfgNode) -> dict[str, Any]:
+        shared = shared_arguments(cfg, always_frozen=True)
+        return shared | {"scorer": build_prompt(cfg.MODEL.PROMPT, shared["detector"])}

@@ -1,0 +1,49 @@
+"""The three losses that align regions with their captions."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from ..scorer import predicate_loss as mean_cross_entropy
+from .relation_transformer import Encoded
+from .text_encoders import MaskedTextEncoder
+from .visual_relation import cosines
+
+
+def contrastive_loss(regions: Tensor, texts: Tensor, text_of: Tensor, temperature: float) -> Tensor:
+    """InfoNCE in both directions. Regions with the same caption are not each other's negatives.
+
+    Args:
+        regions: (C, D).
+        texts: (U, D) the distinct captions.
+        text_of: (C,) each region's caption.
+    """
+    logits = cosines(regions, texts) / temperature
+    rows = torch.arange(len(text_of), device=text_of.device)
+    twins = (text_of[:, None] == text_of) & (rows[:, None] != rows)
+    to_regions = logits.T[text_of].masked_fill(twins, -torch.inf)
+    return (F.cross_entropy(logits, text_of) + F.cross_entropy(to_regions, rows)) / 2
+
+
+def masked_region_loss(
+    encoded: Encoded, masked: Tensor, features: Tensor, temperature: float
+) -> Tensor:
+    """The output at a masked region must pick its true feature among the batch's (N, D)."""
+    rows = encoded.context_rows
+    places = (masked[rows] & (rows >= 0)).nonzero(as_tuple=True)
+    logits = cosines(encoded.context[places], features.detach()) / temperature
+    return mean_cross_entropy(logits, rows[places])
+
+
+def masked_token_loss(
+    text: MaskedTextEncoder, captions: list[str], context: Tensor, rate: float
+) -> Tensor:
+    """Hide a share of each caption's words, at least one, and guess them from the rest and from
+    the (C, L, width) vectors decoded from its region."""
+    tokens = text.pad(text.tokenize(captions))
+    words = text.is_word(tokens)
+    draws = torch.rand_like(tokens, dtype=torch.float).where(words, 2)
+    hidden = words & (draws <= draws.amin(dim=1, keepdim=True).clamp(min=rate))
+    places = hidden.nonzero()
+    logits = text.guess(tokens.masked_fill(hidden, text.special.mask), context, places)
+    return mean_cross_entropy(logits, tokens[places[:, 0], places[:, 1]])

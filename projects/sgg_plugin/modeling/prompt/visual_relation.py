@@ -1,0 +1,78 @@
+"""The two encoders that pre-training aligns, and the decoder from the one to the other."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ...errors import SggError
+from ...structures import Scenes
+from .relation_transformer import RelationTransformer
+from .text_encoders import MaskedTextEncoder, TextEncoder
+
+
+class VisualRelationModel(nn.Module):
+    """An image encoder and a text encoder, with a projection into the text's space.
+
+    Args:
+        temperature: divides the cosine of a region and a text.
+    """
+
+    def __init__(
+        self, image: RelationTransformer, text: TextEncoder, temperature: float = 0.07
+    ) -> None:
+        super().__init__()
+        self.image, self.text, self.temperature = image, text, temperature
+        self.projection = nn.Linear(image.width, text.width)
+
+    def project(self, triples: Tensor) -> Tensor:
+        """(P, 3, D) -> (P, text width). A caption does not say which anchor is its subject, so
+        their order plays no part."""
+        return self.projection(triples.mean(dim=1))
+
+    def name_logits(self, scenes: Scenes, names: tuple[str, ...]) -> Tensor:
+        """(N, names): how well each name serves as the caption of each box."""
+        rows = torch.arange(len(scenes.boxes), device=scenes.boxes.device)
+        anchors = torch.stack([rows, rows], dim=1)
+        triples = self.image.encode(self.image.regions(scenes), anchors, scenes.boxes).triples
+        return cosines(self.project(triples), self.text.embed(names)) / self.temperature
+
+
+class VisualToText(nn.Module):
+    """Learned queries read a pair's outputs, and become vectors that the text encoder reads."""
+
+    def __init__(self, encoders: VisualRelationModel, length: int) -> None:
+        super().__init__()
+        width, heads = encoders.image.width, encoders.image.heads
+        self.queries = nn.Parameter(torch.randn(length, width))
+        self.roles = nn.Parameter(torch.randn(3, width))
+        self.layer = nn.TransformerDecoderLayer(
+            width, heads, 2 * width, dropout=0.0, batch_first=True
+        )
+        self.output = nn.Linear(width, encoders.text.width)
+
+    def forward(self, triples: Tensor) -> Tensor:
+        """(P, 3, D) -> (P, length, text width), each about as long as a word's embedding."""
+        queries = self.queries.expand(len(triples), -1, -1)
+        vectors = self.output(self.layer(queries, triples + self.roles))
+        return vectors * 2 * vectors.shape[2] ** -0.5
+
+
+def masked_language_model(text: TextEncoder, purpose: str, remedy: str) -> MaskedTextEncoder:
+    if not isinstance(text, MaskedTextEncoder):
+        raise SggError(
+            f"{purpose} reads the text encoder's output at a mask token, and "
+            f"{type(text).__name__} has no such token; use BertTextEncoder, or {remedy}"
+        )
+    return text
+
+
+def cosines(first: Tensor, second: Tensor) -> Tensor:
+    """(..., A, D), (..., B, D) -> (..., A, B). In float32, as a temperature magnifies rounding."""
+    with torch.autocast(first.device.type, enabled=False):
+        return F.normalize(first.float(), dim=-1) @ F.normalize(second.float(), dim=-1).mT
+
+
+def idle_loss(module: nn.Module, device: torch.device) -> Tensor:
+    """Zero, for a batch with nothing to learn. It reaches every weight, as DDP needs."""
+    trained = (each.flatten()[0] for each in module.parameters() if each.requires_grad)
+    return 0 * sum(trained, torch.zeros((), device=device))
