@@ -18,11 +18,13 @@ ZERO_SHOT = [("a", "p0", "b"), ("b", "p1", "b"), ("a", "p2", "a")]
 
 def crowded_graph(random, name, boxes, relations, predicates, scored):
     """Few names, places and scores, so that copies, ties and exact thresholds are common."""
-    corners = random.integers(0, 2, (boxes, 2)) * random.integers(1, 4, (boxes, 2))
+    corners = random.choice([0, 0, 0, 1, 2], (boxes, 2))
     return SceneGraph(
         name,
-        boxes=np.c_[corners, corners + random.choice([0, 3, 4, 4, 6, 8], (boxes, 2))].astype(float),
-        labels=["a", *random.choice(["a", "b", "c" if scored else "b"], boxes - 1).tolist()],
+        boxes=np.c_[
+            corners, corners + random.choice([0, 4, 6, 6, 6, 6, 8, 8, 8, 12], (boxes, 2))
+        ].astype(float),
+        labels=["a", *random.choice(list("aaabbc" if scored else "aab"), boxes - 1).tolist()],
         pairs=random.integers(boxes, size=(relations, 2)),
         predicates=["p0", *(f"p{n}" for n in random.integers(predicates, size=relations))][
             :relations
@@ -34,11 +36,11 @@ def crowded_graph(random, name, boxes, relations, predicates, scored):
 def crowded_split(random):
     truth, predictions = [], []
     for number in range(random.integers(1, 5)):
-        size = random.integers(number == 0, 9)
+        size = random.choice([1, 8, 14] if number == 0 else [0, 8, 14])
         truth.append(crowded_graph(random, f"{number}.jpg", random.integers(1, 7), size, 3, False))
         if number == 0 or random.random() < 0.8:
-            size, boxes = random.choice([0, 5, 60, 170]), random.choice([2, 6, 16])
-            predicates = random.choice([3, 14])
+            size, boxes = random.choice([0, 9, 60, 170, 170]), random.choice([2, 6, 16])
+            predicates = random.choice([3, 3, 14])
             predictions.append(
                 crowded_graph(random, f"{number}.jpg", boxes, size, predicates, True)
             )

@@ -48,6 +48,7 @@ def test_the_training_set_decides_what_is_zero_shot_novel_and_rare():
         "head": (1, 100),  # wear
         "body": (3, 0),  # near
         "tail": (1, 100),  # ride
+        "zero-shot": (3, approx(100 / 3)),
         "base": (3, approx(100 / 3)),
         "novel-objects": (1, 0),  # the tree
         "novel-predicates": (1, 100),  # ride
@@ -66,7 +67,8 @@ def test_lists_override_the_training_set(tmp_path):
     report = evaluate([TRUTH], predicted, train=[TRUTH], zero_shot=zero_shot, novel=novel)
     assert (report.metrics["zR@20"], report.sources["zero_shot"]) == (100, f"file {zero_shot}")
     assert report.groups["novel-objects"]["relations"] == 3
-    assert evaluate([TRUTH], predicted, novel=Vocabulary(["horse"])).groups == report.groups
+    in_memory = {"zero_shot": [("man", "wear", "hat")], "novel": Vocabulary(["horse"])}
+    assert evaluate([TRUTH], predicted, **in_memory).groups == report.groups
     for wrong in ({"zero_shot": novel}, {"novel": zero_shot}):
         with pytest.raises(InputError, match="expected"):
             evaluate([TRUTH], predicted, **wrong)

@@ -35,8 +35,8 @@ class Report(_Result):
         fingerprint: equal for two results only if they were scored on the same annotations.
         sources: where the "zero_shot" list, the predicates' "frequencies" and the "novel" names
             came from, or None.
-        groups: "relations", "R@K" and "mR@K" of "head", "body", "tail", "base", "novel-objects"
-            and "novel-predicates".
+        groups: "relations", "R@K" and "mR@K" of "head", "body", "tail", "zero-shot", "base",
+            "novel-objects" and "novel-predicates".
         predicates: "group", "relations" and "R@K" of each predicate, most frequent first.
         misses: for each "@K", the number of true relations missed for each cause.
         absent_predicates: in the truth's name list but in none of its relations, so not in mR.

@@ -30,8 +30,8 @@ class Subsets:
 
     Attributes:
         zero_shot: the rows whose three names never occur together in training, if known.
-        groups: the rows of "head", "body" and "tail" and, where some names are novel, of "base",
-            "novel-objects" and "novel-predicates". Empty groups are left out.
+        groups: the rows of "head", "body", "tail" and "zero-shot" and, where some names are
+            novel, of "base", "novel-objects" and "novel-predicates". Empty groups are left out.
         predicate_groups: "head", "body" or "tail" for each predicate in the truth's rows.
         sources: where "zero_shot", "frequencies" and "novel" came from, or None.
     """
@@ -66,6 +66,8 @@ class Subsets:
         self.predicate_groups = self._split_by_frequency()
         of_predicates = np.array(list(self.predicate_groups.values()))[truth.columns.predicates]
         groups = {name: of_predicates == name for name in ("head", "body", "tail")}
+        if self.zero_shot is not None:
+            groups["zero-shot"] = self.zero_shot
         groups |= self._novel_groups(novel)
         self.groups = {name: rows for name, rows in groups.items() if rows.any()}
 
