@@ -176,3 +176,11 @@ def test_entries_with_one_name_are_not_merged(tmp_path):
 def test_mixing_splits_is_noted(tmp_path):
     conversion = convert(samples.psg(tmp_path, [12]), tmp_path / "out.jsonl")
     assert "all splits are written as one" in conversion.annotations.notes[-1]
+
+
+def test_a_wrong_size_is_not_baked_into_vg150s_boxes(tmp_path):
+    path = samples.vg150(tmp_path)
+    samples.photos(tmp_path / "VG_100K")
+    edit(tmp_path / "image_data.json", lambda c: c[0].update(width=2048, height=1536))
+    graph = converted(path, tmp_path, "jsonl")[1].graphs[0]
+    np.testing.assert_allclose(graph.boxes, [box for _, box in samples.SCENES[11][1]], atol=1)

@@ -94,7 +94,8 @@ class GraphBuilder:
     def build(self) -> SceneGraph:
         return SceneGraph(
             self.file_name,
-            *self.size,
+            self.size[0],
+            self.size[1],
             boxes=_table(self.boxes, 4, float),
             labels=self.labels,
             pairs=_table(self._pairs, 2, np.int64),
@@ -157,7 +158,7 @@ def option(name: str) -> str:
 
 
 def _table(rows: Sequence[tuple], columns: int, dtype: type) -> np.ndarray:
-    numbers = np.fromiter(chain.from_iterable(rows), dtype, columns * len(rows))
+    numbers: np.ndarray = np.fromiter(chain.from_iterable(rows), dtype, columns * len(rows))
     return numbers.reshape(-1, columns)
 
 

@@ -17,6 +17,7 @@ from .reading import (
     read_as_found,
     refuse_fatal,
 )
+from .sizes import repair_sizes
 from .writing import has_numeric_ids
 
 
@@ -57,6 +58,8 @@ def convert(
     problems = [each for each in annotations.problems if each.kind != "several-splits"]
     refuse_fatal(annotations.path, problems)
     log_problems(annotations.path, problems)
+    if annotations.relative_boxes:  # no target format could say that they depend on the size
+        annotations = repair_sizes(annotations)
     if output.is_file() and any(os.path.samefile(output, each) for each in annotations.files):
         raise SggError(f"{output} is part of the input; name another file")
     with paused_garbage_collection():

@@ -83,7 +83,7 @@ def read_as_found(
 @cache
 def formats() -> dict[str, ModuleType]:
     """The format modules by name."""
-    names = (found.name for found in iter_modules([os.path.dirname(__file__)]))
+    names = (found.name for found in iter_modules(import_module(__package__).__path__))
     modules = {name: import_module(f"{__package__}.{name}") for name in names}
     return {name: module for name, module in modules.items() if hasattr(module, "recognise")}
 
@@ -136,7 +136,7 @@ def _read(source: Source, format: str | None, options: dict[str, Any]) -> Annota
         raise InputError(source.path, str(error)) from None
     _check_numbers(annotations)
     _fill_sizes(annotations)
-    if usual_order and box_order not in (None, usual_order):
+    if usual_order and box_order and box_order != usual_order:
         for graph in annotations.graphs:
             graph.boxes = reorder(graph.boxes, usual_order, box_order)
     if usual_order and not box_order and (problem := wrong_order(annotations.graphs, usual_order)):

@@ -29,7 +29,8 @@ def read(source: Source, split: str | None = None) -> Annotations:
         for name in _SPLITS
         if name in relations.keys
     }
-    graphs, objects = [], []
+    graphs = []
+    objects: list[str] = []
     for name in choose_splits(source, split, {name: len(each) for name, each in triplets.items()}):
         coco = source.companion(f"the boxes of {name}", f"{name}.json")
         found = read_detections(coco)

@@ -73,7 +73,7 @@ def read(source: Source, box_order: str | None = None) -> Annotations:
     sizes = _sizes(source)
     graphs = []
     for file_name, relations in read_relations(source):
-        size = sizes.get(file_name) or sizes.get(os.path.splitext(file_name)[0], ())
+        size = sizes.get(file_name) or sizes.get(os.path.splitext(file_name)[0], (0, 0))
         image = GraphBuilder(source, file_name, *size)
         for subject, predicate, object_ in relations:
             image.relate(
@@ -94,7 +94,7 @@ def read_relations(source: Source) -> Iterator[tuple[str, list[tuple[End, Id, En
     if source.entries and not source.keys:
         raise source.error("must map file names to relations, but is a list")
     for file_name, relations in source.records(list[_Relation]):
-        triplets = []
+        triplets: list[tuple[End, Id, End]] = []
         for relation in relations:
             subject, object_ = relation.subject or relation.sbj, relation.object or relation.obj
             if subject is None or object_ is None:
