@@ -15,6 +15,8 @@ model.update(width=128, pool_size=3, max_boxes=30)
 model.sampler.update(positives=32, total=192)
 model.contrastive.pairs = 32
 
+# These photos have few objects, so at K = 20 nearly every pair is in.
+dataloader.evaluator.evaluators[0].ks = [1, 2, 5, 10, 20, 50, 100]
 optimizer.lr = 2e-3
 optimizer.params.lr_factors = {"*semantic*": 0.2, "*visual*": 0.1}
 train.update(max_iter=600, output_dir="output/vcoco/reldn_detr")

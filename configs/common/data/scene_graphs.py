@@ -1,5 +1,6 @@
 """Loaders and evaluators for any scene graph dataset: a registered name, or a file's path."""
 
+import torch
 from detectron2.config import LazyCall as L
 from detectron2.data import build_detection_test_loader, build_detection_train_loader
 from detectron2.data import transforms as T
@@ -12,6 +13,9 @@ from sgg_plugin.evaluation import BoxEvaluator, SceneGraphEvaluator
 
 def scene_graph_loaders(train, test, short_side=800, long_side=1333, load_images=True):
     """`short_side=None` leaves the images at their size."""
+
+    # Beside a GPU, workers keep it fed. On a CPU they would only take cores from the model.
+    workers = 4 if torch.cuda.is_available() else 0
 
     def resize():
         if short_side is None or not load_images:
@@ -38,10 +42,12 @@ def scene_graph_loaders(train, test, short_side=800, long_side=1333, load_images
         mapper=mapper(True, [*resize(), L(T.RandomFlip)()]),
         total_batch_size=8,
         aspect_ratio_grouping=load_images,
-        num_workers=0,
+        num_workers=workers,
     )
     dataloader.test = L(build_detection_test_loader)(
-        dataset=dataset(test, filter_empty=False), mapper=mapper(False, resize()), num_workers=0
+        dataset=dataset(test, filter_empty=False),
+        mapper=mapper(False, resize()),
+        num_workers=workers,
     )
     scored = dict(
         dataset_name="${dataloader.test.dataset.names}", output_dir="${train.output_dir}/inference"

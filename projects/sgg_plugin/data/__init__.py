@@ -9,9 +9,10 @@ from .catalog import (
     load_dataset_dicts,
     register_scene_graphs,
 )
+from .detections import with_detections
 from .holdout import hold_out
 from .mapper import SceneGraphMapper
-from .open_vocabulary import among_novel, novel_names, without_novel
+from .open_vocabulary import among_novel, novel_names, with_captions, without_novel
 
 __all__ = [
     "SceneGraphMapper",
@@ -26,5 +27,7 @@ __all__ = [
     "novel_names",
     "register_scene_graphs",
     "synthetic",
+    "with_captions",
+    "with_detections",
     "without_novel",
 ]

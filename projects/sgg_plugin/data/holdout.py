@@ -1,5 +1,6 @@
 """Validation data for datasets that publish only a training and a test set."""
 
+import re
 from dataclasses import replace
 from pathlib import PurePath
 from zlib import crc32
@@ -22,9 +23,7 @@ def hold_out(name: str, part: str, percent: int = 10) -> str:
     def load() -> Annotations:
         whole = load_annotations(name)
         graphs = [
-            graph
-            for graph in whole.graphs
-            if (crc32(PurePath(graph.file_name).stem.encode()) % 100 < percent) == (part != "fit")
+            graph for graph in whole.graphs if (_lot(graph.file_name) < percent) == (part != "fit")
         ]
         return replace(whole, graphs=graphs)
 
@@ -32,3 +31,8 @@ def hold_out(name: str, part: str, percent: int = 10) -> str:
     if part_name not in DatasetCatalog:
         register_scene_graphs(part_name, load)
     return part_name
+
+
+def _lot(file_name: str) -> int:
+    """From 0 to 99. COCO's photos go by two names, one with a prefix."""
+    return crc32(re.sub(r"^COCO_\w+?_", "", PurePath(file_name).stem).encode()) % 100

@@ -11,6 +11,7 @@ from detectron2.modeling.backbone import fpn, resnet
 from detectron2.modeling.proposal_generator import rpn
 
 from .. import modeling
+from ..graph import Vocabulary
 
 Target = Callable[..., Any]
 
@@ -41,10 +42,11 @@ _DETECTRON2: tuple[Target, ...] = (
 )
 _OURS = tuple(it for name in modeling.__all__ if isinstance(it := getattr(modeling, name), type))
 
-ALLOWED = _DETECTRON2 + _OURS
+ALLOWED = (*_DETECTRON2, *_OURS, Vocabulary)
 
 
 def stored_name(target: Target) -> str:
     """Our classes go by their public name, so a stored folder outlives a move of their file."""
-    module = modeling.__name__ if target in _OURS else target.__module__
+    homes = dict.fromkeys(_OURS, modeling.__name__) | {Vocabulary: "sgg_plugin"}
+    module = homes.get(target, target.__module__)
     return f"{module}.{target.__qualname__}"

@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from pydoc import locate
 from tempfile import mkdtemp
@@ -72,8 +72,7 @@ def save_model(
         with atomic_path(scratch / "new" / CONFIG_FILE) as path:
             path.write_bytes(msgspec.yaml.encode(description.config))
         with atomic_path(scratch / "new" / VOCABULARY_FILE) as path:
-            names = vars(description.vocabulary)
-            names = {key: names[key] for key in ("objects", "predicates")}
+            names = asdict(description.vocabulary)
             path.write_bytes(msgspec.json.format(msgspec.json.encode(names)))
         if folder.exists():
             folder.rename(scratch / "old")
@@ -110,8 +109,9 @@ def load_model(
 def _plain(node: Any, key: str, vocabulary: Vocabulary) -> Any:
     if isinstance(node, str | int | float | None):
         return node
-    if isinstance(node, Vocabulary) and node == vocabulary:
-        return dict(_THE_VOCABULARY)
+    if isinstance(node, Vocabulary):
+        written_out = {"_target_": stored_name(Vocabulary), **asdict(node)}
+        return dict(_THE_VOCABULARY) if node == vocabulary else written_out
     if isinstance(node, Sequence):
         return [_plain(each, f"{key}.{at}", vocabulary) for at, each in enumerate(node)]
     if not isinstance(node, Mapping):

@@ -1,11 +1,12 @@
 """timm's networks as detectron2 backbones."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from detectron2.layers import ShapeSpec
 from detectron2.modeling import Backbone
-from torch import Tensor
+from torch import Tensor, nn
 
 from ..hub import download_errors
 
@@ -15,6 +16,7 @@ class TimmBackbone(Backbone):
 
     Args:
         name: a timm architecture, such as "resnet18.a1_in1k".
+        freeze_at: as in detectron2's ResNet; 2 freezes the layers up to "res2".
         freeze_norm: keep batch norm's statistics, as small batches need.
     """
 
@@ -25,13 +27,18 @@ class TimmBackbone(Backbone):
         name: str,
         out_features: Sequence[str] = ("res2", "res3", "res4", "res5"),
         pretrained: bool = False,
+        freeze_at: int = 0,
         freeze_norm: bool = True,
     ) -> None:
         import timm  # takes seconds, which models without it should not pay
 
         super().__init__()
-        with torch.device("meta"):
-            stages = timm.create_model(name, features_only=True).feature_info.reduction()
+
+        def outline(**options: Any) -> nn.Module:
+            with torch.device("meta"):
+                return timm.create_model(name, features_only=True, **options)
+
+        stages = outline().feature_info.reduction()
         positions = {f"res{stride.bit_length() - 1}": at for at, stride in enumerate(stages)}
         with download_errors(name):
             self.network = timm.create_model(
@@ -40,6 +47,9 @@ class TimmBackbone(Backbone):
                 features_only=True,
                 out_indices=[positions[each] for each in out_features],
             )
+        if freeze_at:  # timm leaves out the layers after the last one asked for
+            for early, _ in outline(out_indices=[positions[f"res{freeze_at}"]]).named_parameters():
+                self.network.get_parameter(early).requires_grad_(False)
         if freeze_norm:
             self.network = timm.layers.freeze_batch_norm_2d(self.network)
         info = self.network.feature_info

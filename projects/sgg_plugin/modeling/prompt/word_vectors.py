@@ -1,0 +1,68 @@
+"""One vector a name, kept with the model for the names that it was trained on."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from .text_encoders import TextEncoder
+
+MAX_CACHED_LISTS = 64
+
+
+class WordVectors(nn.Module):
+    """Known names need no text encoder once the model is saved. Any other costs one text pass.
+
+    Args:
+        known: the names to keep.
+        phrases: how names read, such as {"ride instr": "riding"}. Names that read alike are one
+            word to the model, which joins datasets.
+    """
+
+    table: Tensor
+
+    def __init__(
+        self,
+        encoder: TextEncoder,
+        known: Iterable[str],
+        phrases: Mapping[str, str] | None = None,
+    ) -> None:
+        super().__init__()
+        self.encoder, self.phrases = encoder, dict(phrases or {})
+        self.rows = {text: row for row, text in enumerate(dict.fromkeys(map(self.phrase, known)))}
+        self.register_buffer("table", torch.zeros(len(self.rows), encoder.width, dtype=torch.half))
+        self._lists: dict[tuple, Tensor] = {}
+
+    def phrase(self, name: str) -> str:
+        text = name.replace("_", " ").lower()
+        return self.phrases.get(text, text)
+
+    def rows_of(self, names: Sequence[str]) -> list[int]:
+        """Each name's row in the table, or -1."""
+        return [self.rows.get(self.phrase(name), -1) for name in names]
+
+    def embed(self, names: Sequence[str]) -> Tensor:
+        """(n, width) unit vectors, as the encoder gives them."""
+        if not self.table.any():  # not in the constructor, which loading a saved model also runs
+            self.table.copy_(self.encoder.embed(list(self.rows)))
+        rows = self.table.new_tensor(self.rows_of(names), dtype=torch.long)
+        vectors = self.table[rows].float()
+        phrases = map(self.phrase, names)
+        vectors[rows < 0] = self.encoder.embed([text for text in phrases if text not in self.rows])
+        return vectors
+
+    def forward(self, names: tuple[str, ...]) -> Tensor:
+        """(n, width) unit vectors, less the large part that all texts share."""
+        key = names, self.table.device
+        if key not in self._lists:
+            if len(self._lists) == MAX_CACHED_LISTS:
+                self._lists.clear()
+            with torch.inference_mode(False), torch.no_grad():  # training may use them later
+                self._lists[key] = F.normalize(self.embed(names) - self.table.float().mean(dim=0))
+        return self._lists[key]
+
+    def _load_from_state_dict(self, *arguments: Any) -> None:
+        self._lists.clear()
+        super()._load_from_state_dict(*arguments)

@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+
+from sgg_plugin import SceneGraph, SggError, Vocabulary
+from sgg_plugin.graph.boxes import enclosing, iou
+from sgg_plugin.graph.frequencies import count_outcomes
+
+
+@pytest.fixture
+def graph():
+    return SceneGraph(
+        "a.jpg",
+        boxes=np.array([[0, 0, 4, 4], [2, 2, 6, 6], [8, 8, 9, 9.5], [0, 0, 1, 1]]),
+        labels=["man", "horse", "sun", "hat"],
+        pairs=np.array([[0, 1], [2, 0], [0, 1]]),
+        predicates=["ride", "above", "ride"],
+    )
+
+
+def test_selecting_objects_renumbers_their_relations(graph):
+    kept = graph.select_objects([2, 0])
+    assert kept.triplets() == [("sun", "above", "man")]
+    assert kept.pairs.tolist() == [[0, 1]]
+    assert graph.select_objects([]).triplets() == []
+
+
+def test_the_extent_stands_in_for_an_unknown_size(graph):
+    assert graph.size_or_extent() == (9, 10)
+
+
+def test_box_arithmetic(graph):
+    assert iou(graph.boxes[0], graph.boxes[1]) == pytest.approx(4 / 28)
+    assert iou(np.zeros(4), np.zeros(4)) == 0
+    assert enclosing(graph.boxes[0], graph.boxes[2]).tolist() == [0, 0, 9, 9.5]
+
+
+@pytest.mark.parametrize(
+    ("overlapping_only", "background"),
+    [(True, [(0, 1), (1, 0)]), (False, [(0, 1), (0, 2), (1, 0), (1, 2), (2, 0), (2, 1)])],
+)
+def test_frequencies_count_repeats_and_only_related_boxes(graph, overlapping_only, background):
+    names = Vocabulary(graph.labels, ["ride", "above"])
+    counts = {tuple(row) for row in count_outcomes([graph], names, overlapping_only).tolist()}
+    assert counts == {(0, 1, 1, 2), (2, 0, 2, 1), *((*pair, 0, 1) for pair in background)}
+
+
+def test_a_union_of_vocabularies_keeps_the_first_ones_ids():
+    assert Vocabulary("ba", "x") | Vocabulary("ac", "yx") == Vocabulary("bac", "xy")
+
+
+def test_a_repeated_name_is_refused():
+    with pytest.raises(SggError, match="'a' is listed more than once"):
+        Vocabulary("aba")
