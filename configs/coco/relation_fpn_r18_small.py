@@ -2,7 +2,11 @@
 
 from ..common.data.coco import TRAINING_IMAGES, coco_loaders
 from ..common.models.faster_rcnn import timm_fpn
-from ..common.models.relation_networks import add_duplicate_removal, add_relation_head
+from ..common.models.relation_networks import (
+    add_duplicate_removal,
+    add_relation_head,
+    steady_attention,
+)
 from ..common.optim import AdamW as optimizer
 from ..common.optim import cosine as lr_multiplier
 from ..common.train import train
@@ -20,5 +24,5 @@ add_duplicate_removal(model, boxes_per_class=32, num_heads=8, key_dim=16)
 dataloader = coco_loaders(short_side=256, long_side=384, batch_size=4, image_format="RGB")
 
 optimizer.lr = 5e-4
-optimizer.params.lr_factors = {"backbone.bottom_up.*": 0.2}
+optimizer.params.lr_factors = {"backbone.bottom_up.*": 0.2, **steady_attention()}
 train.update(max_iter=8 * TRAINING_IMAGES // 4, output_dir="output/coco/relation_fpn_r18_small")

@@ -5,7 +5,11 @@ from detectron2.evaluation import COCOEvaluator
 
 from ..common.data.synthetic import dataloader
 from ..common.models.faster_rcnn import tiny as model
-from ..common.models.relation_networks import add_duplicate_removal, add_relation_head
+from ..common.models.relation_networks import (
+    add_duplicate_removal,
+    add_relation_head,
+    steady_attention,
+)
 from ..common.optim import AdamW as optimizer
 from ..common.optim import cosine as lr_multiplier
 from ..common.train import train
@@ -19,5 +23,6 @@ dataloader.evaluator = L(COCOEvaluator)(
 )
 
 optimizer.lr = 1.5e-3
+optimizer.params.lr_factors = steady_attention()
 train.max_iter = 2000
 train.output_dir = "output/quick/relation_rcnn"

@@ -24,6 +24,12 @@ def add_duplicate_removal(rcnn, **options):
     rcnn.roi_heads.box_predictor.test_score_thresh = 0.001
 
 
+def steady_attention():
+    """`lr_factors` for Adam, which at its full rate drives the head's attention logits into the
+    hundreds, until training breaks down."""
+    return {"*.relations.*.query.*": 0.1, "*.relations.*.key.*": 0.1}
+
+
 def dilated_r101():
     """One map of stride 16, reduced to 256 channels; 300 proposals and 128 hard examples."""
     backbone = L(FPN)(bottom_up=_resnet101(dilated=True), in_features=["res5"], out_channels=256)
