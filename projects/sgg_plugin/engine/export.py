@@ -6,7 +6,7 @@ import logging
 import os
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stderr
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 
 import numpy as np
@@ -148,7 +148,12 @@ def _quietly() -> Iterator[None]:
     level = logger.level
     logger.setLevel(logging.ERROR)
     try:
-        with warnings.catch_warnings(action="ignore"), redirect_stderr(io.StringIO()):
+        unread = io.StringIO()
+        with (
+            warnings.catch_warnings(action="ignore"),
+            redirect_stdout(unread),
+            redirect_stderr(unread),
+        ):
             yield
     finally:
         logger.setLevel(level)
