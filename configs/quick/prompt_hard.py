@@ -9,9 +9,10 @@ from .vrm_pretrain import lr_multiplier, optimizer, train
 from .vrm_pretrain import model as _pretrained
 
 model = fine_tuning(_pretrained, HardPrompt)
+model.scorer.temperature = 0.03
 
 withhold(dataloader)
 dataloader.novel.objects = ["red square", "green disc", "blue triangle"]
 dataloader.train.total_batch_size = 4
 optimizer.lr = 5e-3
-train.update(after(train.output_dir), max_iter=500, output_dir="output/quick/prompt_hard")
+train.update(after(train.output_dir), max_iter=400, output_dir="output/quick/prompt_hard")

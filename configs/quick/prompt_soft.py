@@ -14,4 +14,4 @@ withhold(dataloader)
 dataloader.novel.objects = ["red square", "green disc", "blue triangle"]
 dataloader.train.total_batch_size = 4
 optimizer.lr = 5e-3
-train.update(after(train.output_dir), max_iter=500, output_dir="output/quick/prompt_soft")
+train.update(after(train.output_dir), max_iter=400, output_dir="output/quick/prompt_soft")

@@ -10,6 +10,7 @@ from detectron2.data import DatasetCatalog
 
 from ..errors import InputError, SggError
 from ..formats.annotations import Annotations
+from ..formats.photos import same_photo_key
 from ..graph import SceneGraph, Vocabulary
 from ..metrics.subsets import read_novel_names
 from .catalog import dataset_vocabulary, load_annotations, register_scene_graphs
@@ -54,7 +55,7 @@ def without_novel(dataset: str, objects: Sequence[str] = (), predicates: Sequenc
         graphs = [_within(graph, base) for graph in whole.graphs]
         return replace(whole, graphs=graphs, vocabulary=base, category_ids=ids)
 
-    return _register(dataset, "base", novel, keep)
+    return _register_part(dataset, "base", novel, keep)
 
 
 def among_novel(dataset: str, objects: Sequence[str]) -> str:
@@ -74,10 +75,28 @@ def among_novel(dataset: str, objects: Sequence[str]) -> str:
         ]
         return replace(whole, graphs=[graph for graph in graphs if graph.predicates])
 
-    return _register(dataset, "novel", novel, keep)
+    return _register_part(dataset, "novel", novel, keep)
 
 
-def _register(
+def with_captions(dataset: str, captions: str) -> str:
+    """Register a dataset with the region captions that another has for the same photos, and
+    return its name. The other's remaining photos, such as test images, stay out."""
+
+    def load() -> Annotations:
+        whole = load_annotations(dataset)
+        described = {same_photo_key(it.file_name): it for it in load_annotations(captions).graphs}
+        graphs = [
+            _captioned(graph, described.get(same_photo_key(graph.file_name), graph))
+            for graph in whole.graphs
+        ]
+        if not any(graph.captions for graph in graphs):
+            raise SggError(f"{captions} has no caption for any photo of {dataset}")
+        return replace(whole, graphs=graphs)
+
+    return _register_once(f"{dataset}_with_{captions}", load)
+
+
+def _register_part(
     dataset: str, part: str, novel: Vocabulary, keep: Callable[[Annotations], Annotations]
 ) -> str:
     def load() -> Annotations:
@@ -88,7 +107,11 @@ def _register(
                 raise SggError(f"{dataset} lacks {len(unknown)} of the novel {kind}: {listed}")
         return keep(whole)
 
-    name = f"{dataset}_{part}_{_digest(sorted(novel.objects), sorted(novel.predicates))[:8]}"
+    digest = _digest(sorted(novel.objects), sorted(novel.predicates))
+    return _register_once(f"{dataset}_{part}_{digest[:8]}", load)
+
+
+def _register_once(name: str, load: Callable[[], Annotations]) -> str:
     if name not in DatasetCatalog:
         register_scene_graphs(name, load)
     return name
@@ -98,6 +121,13 @@ def _within(graph: SceneGraph, names: Vocabulary) -> SceneGraph:
     graph = graph.select_objects([label in names.object_ids for label in graph.labels])
     graph = graph.select_relations([name in names.predicate_ids for name in graph.predicates])
     return replace(graph, captions=[], caption_boxes=graph.caption_boxes[:0])
+
+
+def _captioned(graph: SceneGraph, source: SceneGraph) -> SceneGraph:
+    boxes = source.caption_boxes
+    if graph.width and graph.height and source.width and source.height:
+        boxes = boxes * ([graph.width / source.width, graph.height / source.height] * 2)
+    return replace(graph, captions=source.captions, caption_boxes=boxes)
 
 
 def _digest(*parts: object) -> str:

@@ -52,6 +52,13 @@ class PromptSGG(SceneGraphModel):
             vocabulary=vocabulary, detector=detector, scorer=scorer, labeller=labeller, **shared
         )
 
+    def scored_vocabulary(self, wanted: Vocabulary) -> Vocabulary:
+        """At inference a prompt's own predicates compete with those asked for. Otherwise, asking
+        for "rides" alone would have every related pair riding."""
+        if self.training or not isinstance(self.scorer, PromptScorer):
+            return wanted
+        return wanted | Vocabulary(predicates=self.vocabulary.predicates)
+
     @classmethod
     def from_config(cls, cfg: CfgNode) -> dict[str, Any]:
         shared = shared_arguments(cfg, always_frozen=True)

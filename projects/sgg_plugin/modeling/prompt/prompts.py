@@ -60,6 +60,8 @@ class PromptScorer(PairScorer):
         raise NotImplementedError
 
     def describe_boxes(self, scenes: Scenes) -> BoxDescriptions:
+        if torch.compiler.is_exporting():
+            raise SggError("its prompts are text that is written anew for each pair")
         regions = self.encoders.image.regions(scenes)
         names = [scenes.vocabulary.objects[label] for label in scenes.labels.tolist()]
         ends = self.relatedness.describe(regions.features, self.encoders.text.embed(names))

@@ -12,7 +12,6 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ...errors import SggError
-from ...layers.linear import FastLinear
 from ..hub import HubModel, from_pretrained
 
 MAX_WORD_PIECES = 48  # a longer text is cut
@@ -47,7 +46,7 @@ class TextEncoder(nn.Module):
         if not texts:
             return self.anchor.new_zeros(0, self.width, dtype=torch.float)
         if torch.is_grad_enabled() and any(each.requires_grad for each in self.parameters()):
-            self._cache.clear()
+            self.forget()
             vectors = self._vectors(texts)
             return torch.stack([vectors[text] for text in texts])
 
@@ -62,6 +61,9 @@ class TextEncoder(nn.Module):
             cache.popitem(last=False)
         return embedded
 
+    def forget(self) -> None:
+        self._cache.clear()
+
     def _vectors(self, texts: Sequence[str]) -> dict[str, Tensor]:
         vectors: dict[str, Tensor] = {}
         distinct = sorted(dict.fromkeys(texts), key=len)  # like lengths need little padding
@@ -74,7 +76,7 @@ class TextEncoder(nn.Module):
         """Loading weights, or moving to another device, empties the cache."""
         state = self.anchor.device, [(id(each), each._version) for each in self.parameters()]
         if state != self._cached_for:
-            self._cache.clear()
+            self.forget()
             self._cached_for = state
         return self._cache
 
@@ -248,9 +250,6 @@ class _PretrainedText(HubModel):
             network = super().network
         if network.config.hidden_size != self.width:
             raise SggError(f"set the text encoder's width to {network.config.hidden_size}")
-        for layer in network.modules():
-            if type(layer) is nn.Linear:
-                layer.__class__ = FastLinear
         return network
 
 

@@ -1,0 +1,96 @@
+"""The prompt method taken literally: two transformer runs for each pair, and a text pass for each
+pair and predicate. Nothing is remembered, shared or skipped."""
+
+import torch
+from detectron2.modeling.poolers import ROIPooler
+from detectron2.structures import Boxes, pairwise_iou
+from torch import Tensor
+from torch.nn import functional as F
+
+from sgg_plugin.modeling import HardPrompt, RelationTransformer
+from sgg_plugin.modeling.prompt.prompts import PromptScorer
+from sgg_plugin.modeling.prompt.relation_transformer import ANCHOR, CONTEXT, UNION
+from sgg_plugin.modeling.prompt.text_encoders import MaskedTextEncoder
+from sgg_plugin.structures import Scenes
+
+
+def appearance(network: RelationTransformer, scenes: Scenes, boxes: Tensor) -> Tensor:
+    scales = [1 / stride for stride in network.strides.values()]
+    pooler = ROIPooler(network.pool_size, scales, 2, "ROIAlignV2")
+    pooled = pooler([scenes.features[name] for name in network.strides], [Boxes(boxes)])
+    return network.appearance(pooled.permute(0, 2, 3, 1).flatten(1))
+
+
+def position(network: RelationTransformer, boxes: Tensor, union: Tensor) -> Tensor:
+    x1, y1, x2, y2 = boxes.T
+    left, top, right, bottom = union
+    w, h, width, height = x2 - x1, y2 - y1, right - left, bottom - top
+    corners = [(x1 - left) / width, (y1 - top) / height, (x2 - left) / width, (y2 - top) / height]
+    sizes = [w / width, h / height, w / h]
+    terms = [(2 * each - 1).asinh() for each in corners] + [each.log() for each in sizes]
+    return network.position(torch.stack(terms, dim=1))
+
+
+def transform(network: RelationTransformer, tokens: Tensor) -> Tensor:
+    for layer in network.layers:
+        normed = layer.attention_norm(tokens)
+        query, key, value = (
+            each.view(len(tokens), network.heads, -1).transpose(0, 1)
+            for each in (layer.query(normed), *layer.key_value(normed).chunk(2, dim=1))
+        )
+        weights = (query @ key.mT / query.shape[2] ** 0.5).softmax(dim=2)
+        tokens = tokens + layer.output((weights @ value).transpose(0, 1).flatten(1))
+        tokens = tokens + layer.mlp(layer.mlp_norm(tokens))
+    return network.norm(tokens)
+
+
+def relate(network: RelationTransformer, scenes: Scenes, looks: Tensor, s: int, o: int) -> Tensor:
+    """(3, D): h_s, h_so and h_o."""
+    boxes = scenes.boxes
+    union = torch.cat([boxes[[s, o], :2].amin(dim=0), boxes[[s, o], 2:].amax(dim=0)])
+    overlaps = pairwise_iou(Boxes(union[None]), Boxes(boxes))[0].tolist()
+    others = [row for row, overlap in enumerate(overlaps) if overlap > 0 and row not in (s, o)]
+    others = sorted(others, key=lambda row: -overlaps[row])[: network.context]
+    top_left, bottom_right = sorted([s, o], key=lambda row: float(boxes[row, :2].sum()))
+
+    def tokens(rows: list[int], kind: int) -> Tensor:
+        return looks[rows] + position(network, boxes[rows], union) + network.kinds[kind]
+
+    context = tokens(others, CONTEXT)
+    ends = [tokens([top_left], ANCHOR), context, tokens([bottom_right], ANCHOR)]
+    h_t, *_, h_b = transform(network, torch.cat(ends))
+    whole = appearance(network, scenes, union[None]) + position(network, union[None], union)
+    h_so = transform(network, torch.cat([whole + network.kinds[UNION], context]))[0]
+    return torch.stack([h_t, h_so, h_b] if top_left == s else [h_b, h_so, h_t])
+
+
+def read_at_mask(text: MaskedTextEncoder, context: Tensor, subject: str, object_: str) -> Tensor:
+    _, start, end, mask = text.special
+    before, after = text.tokenize([subject, object_])
+    network = text.language_model()
+    tokens = torch.tensor([start, *before, mask, *after, end], device=context.device)
+    words = network.get_input_embeddings()(tokens)
+    prompt = torch.cat([words[:1], context, words[1:]])
+    outputs = network.base_model(inputs_embeds=prompt[None]).last_hidden_state[0]
+    return outputs[1 + len(context) + len(before)]
+
+
+def probabilities(scorer: PromptScorer, scenes: Scenes, pairs: Tensor) -> Tensor:
+    """(P, predicates) for the pairs of one image."""
+    encoders, predicates = scorer.encoders, scenes.vocabulary.predicates
+    image, text = encoders.image, encoders.text
+    names = [scenes.vocabulary.objects[label] for label in scenes.labels.tolist()]
+    looks = appearance(image, scenes, scenes.boxes)
+    ends = scorer.relatedness.describe(looks, F.normalize(text.encode(names)))
+    predicate_vectors = text.encode(predicates)
+    rows = []
+    for s, o in pairs.tolist():
+        triple = relate(image, scenes, looks, s, o)
+        if isinstance(scorer, HardPrompt):
+            query = encoders.projection(triple.mean(dim=0)) + scorer.projection(triple.flatten())
+            keys = text.encode([f"{names[s]} {predicate} {names[o]}" for predicate in predicates])
+        else:
+            query = read_at_mask(text, scorer.decoder(triple[None])[0], names[s], names[o])
+            keys = predicate_vectors
+        rows.append((F.cosine_similarity(query[None], keys) / scorer.temperature).softmax(dim=0))
+    return torch.stack(rows) * scorer.relatedness(scenes, ends, pairs).sigmoid()[:, None]
