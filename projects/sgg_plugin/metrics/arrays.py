@@ -34,7 +34,7 @@ def place_in_run(values: np.ndarray) -> np.ndarray:
 
 def earlier_equals(values: np.ndarray) -> np.ndarray:
     """[7, 3, 7, 3, 7] -> [0, 0, 1, 1, 2]."""
-    order = np.argsort(values, kind="stable")
+    order = _stable_order(values)
     counts = np.empty_like(order)
     counts[order] = place_in_run(values[order])
     return counts
@@ -48,7 +48,7 @@ def best_of_each(owners: np.ndarray, *costs: np.ndarray) -> np.ndarray:
 
 def groups(values: np.ndarray) -> dict[int, np.ndarray]:
     """Each value, in rising order, with the rows that hold it."""
-    order = np.argsort(values, kind="stable")
+    order = _stable_order(values)
     starts = np.flatnonzero(run_starts(values[order]))
     return dict(zip(values[order[starts]].tolist(), np.split(order, starts)[1:], strict=True))
 
@@ -63,6 +63,11 @@ def join(keys: np.ndarray, sorted_keys: np.ndarray) -> Iterator[tuple[np.ndarray
         left = np.repeat(rows, repeats)
         shifts = firsts[rows] - (np.cumsum(repeats) - repeats)
         yield left, np.arange(len(left)) + np.repeat(shifts, repeats)
+
+
+def _stable_order(values: np.ndarray) -> np.ndarray:
+    # numpy's stable sort is not vectorised, so the default one gets keys without ties.
+    return np.argsort(sort_key(values, np.arange(len(values))))
 
 
 def _dense_ranks(values: np.ndarray) -> np.ndarray:

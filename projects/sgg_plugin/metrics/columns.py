@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import SggError
 from ..graph import SceneGraph, Vocabulary
-from .arrays import sort_key
+from .arrays import earlier_equals, sort_key
 
 
 @dataclass(frozen=True)
@@ -89,8 +89,8 @@ class Columns:
 
     def without_repeats(self) -> "Columns":
         """Only the first of each (subject, predicate, object)."""
-        key = sort_key(self.subjects, self.objects, self.predicates)
-        return self.select(np.sort(np.unique(key, return_index=True)[1]))
+        repeats = earlier_equals(sort_key(self.subjects, self.objects, self.predicates))
+        return self.select(np.flatnonzero(repeats == 0))
 
     def translated(self, source: Vocabulary, target: Vocabulary) -> "Columns":
         """With the ids of `target`. Names that it lacks get the id after its last."""
