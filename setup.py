@@ -1,14 +1,34 @@
+import shutil
+from pathlib import Path
+
 from setuptools import find_packages, setup
+from setuptools.command.build_py import build_py
+
+ROOT = Path(__file__).parent
+
+
+class BuildWithConfigs(build_py):
+    """Puts a copy of configs/ in the package, for `sgg_plugin.model_zoo`."""
+
+    def run(self) -> None:
+        super().run()
+        if not self.editable_mode:
+            copy = Path(self.build_lib, "sgg_plugin", "configs")
+            shutil.rmtree(copy, ignore_errors=True)
+            shutil.copytree(ROOT / "configs", copy, ignore=shutil.ignore_patterns("__pycache__"))
+
 
 setup(
     name="sgg_plugin",
     version="0.1.0",
     description="Scene graph generation as a detectron2 plugin",
+    long_description=(ROOT / "README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
     license="Apache-2.0",
     python_requires=">=3.11",
     package_dir={"": "projects"},
     packages=find_packages("projects"),
-    package_data={"sgg_plugin": ["py.typed", "visualization/page.*"]},
+    package_data={"sgg_plugin": ["py.typed", "default_model/*", "visualization/page.*"]},
     install_requires=[
         "filelock>=3.12,<5",
         "graphviz>=0.20,<1",
@@ -23,7 +43,18 @@ setup(
         "tqdm>=4.60,<5",
     ],
     extras_require={
-        "dev": ["import-linter>=2,<3", "playwright>=1.40,<2", "types-tabulate>=0.9,<1"]
+        # For models, beside detectron2 and the torch that it was built for.
+        "models": [
+            "opencv-python-headless>=4.8,<6",
+            "pycocotools>=2.0.11,<3",
+            "safetensors>=0.4,<1",
+            "sentencepiece>=0.2,<1",
+            "timm>=1,<2",
+            "transformers>=5,<6",
+        ],
+        "export": ["onnx>=1.17,<2", "onnxruntime>=1.20,<2", "onnxscript>=0.5.6,<1"],
+        "dev": ["import-linter>=2,<3", "playwright>=1.40,<2", "types-tabulate>=0.9,<1"],
     },
+    cmdclass={"build_py": BuildWithConfigs},
     entry_points={"console_scripts": ["sgg = sgg_plugin.cli:main"]},
 )

@@ -16,3 +16,15 @@ def shared():
     if not (folder / "data").is_dir():
         pytest.skip("the real data is not beside this checkout")
     return folder
+
+
+@pytest.fixture(scope="module")
+def standard_datasets(tmp_path_factory):
+    """Every built-in dataset, tiny and in its real layout, under $DETECTRON2_DATASETS."""
+    from tests.formats.samples import write_standard_datasets
+
+    root = tmp_path_factory.mktemp("datasets")
+    write_standard_datasets(root)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DETECTRON2_DATASETS", str(root))
+        yield root

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial, reduce
+from functools import partial, reduce
 from operator import or_
 from typing import Any
 
@@ -22,19 +22,23 @@ DatasetNames = str | Sequence[str]
 
 
 class _Dataset:
-    """Annotations, read once, and checked against their images once those are needed."""
+    """Annotations, read once for each dataset root, and checked against their images once those
+    are needed."""
 
     def __init__(self, name: str, load: Callable[[], Annotations]) -> None:
-        self.name, self._load, self._checked = name, load, False
+        self.name, self._load = name, load
+        self._loaded: dict[str | None, tuple[Annotations, bool]] = {}
 
-    @cached_property
-    def annotations(self) -> Annotations:
-        return self._load()
+    def annotations(self, check_sizes: bool = False) -> Annotations:
+        root = os.environ.get("DETECTRON2_DATASETS")
+        annotations, checked = self._loaded.get(root) or (self._load(), False)
+        if check_sizes and not checked:
+            annotations, checked = formats.repair_sizes(annotations), True
+        self._loaded[root] = annotations, checked
+        return annotations
 
     def dicts(self, check_sizes: bool = True) -> list[dict[str, Any]]:
-        if check_sizes and not self._checked:
-            self.annotations, self._checked = formats.repair_sizes(self.annotations), True
-        return _dataset_dicts(self.name, self.annotations)
+        return _dataset_dicts(self.name, self.annotations(check_sizes))
 
 
 _DATASETS: dict[str, _Dataset] = {}
@@ -71,7 +75,7 @@ def as_names(datasets: DatasetNames) -> list[str]:
 
 def load_annotations(name: str) -> Annotations:
     """A dataset's graphs, read once."""
-    return _DATASETS[as_names(name)[0]].annotations
+    return _DATASETS[as_names(name)[0]].annotations()
 
 
 def dataset_vocabulary(names: DatasetNames) -> Vocabulary:
@@ -140,6 +144,8 @@ class _LazyMetadata(Metadata):
 
 
 def _dataset_dicts(name: str, annotations: Annotations) -> list[dict[str, Any]]:
+    if unlabelled := next((it for it in annotations.graphs if "" in it.labels), None):
+        raise InputError(annotations.path, "a box has no label", f"image {unlabelled.file_name}")
     image_ids: Sequence[Any] = [graph.image_id for graph in annotations.graphs]
     if set(map(type, image_ids)) != {int} or len(set(image_ids)) < len(image_ids):
         image_ids = range(len(image_ids))  # COCO evaluation needs distinct numbers

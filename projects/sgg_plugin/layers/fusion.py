@@ -10,7 +10,7 @@ from .linear import FastLinear
 
 
 def fuse_for_inference(network: nn.Module) -> nn.Module:
-    """In place. Each batch norm must directly follow the convolution that feeds it, as in ResNet."""
+    """In place. A batch norm that directly follows a convolution must be fed by it alone."""
     for parent in list(network.modules()):
         children = list(parent.named_children())
         for (_, conv), (name, norm) in pairwise(children):

@@ -7,6 +7,7 @@ from ..layers.ranking import TripletRanker
 from .config import add_sgg_config
 from .detectors import Detector, DetrDetector, GivenBoxes, RCNNDetector, TimmBackbone
 from .meta_arch import BoxLabeller, PromptSGG, RelDN, SceneGraphModel, VisualRelationPretraining
+from .meta_arch.owl_labeller import OwlLabeller
 from .prompt import (
     BertTextEncoder,
     HardPrompt,
@@ -32,6 +33,7 @@ __all__ = [
     "FactorisedScorer",
     "GivenBoxes",
     "HardPrompt",
+    "OwlLabeller",
     "PairSampler",
     "PairScorer",
     "PromptSGG",

@@ -5,18 +5,16 @@ import json
 import pytest
 import torch
 from detectron2.config import instantiate
-from detectron2.data import DatasetCatalog
 from PIL import Image
 
 from sgg_plugin import cli
-from sgg_plugin.data import catalog, load_annotations
+from sgg_plugin.data import load_annotations
 from sgg_plugin.engine.export import export_onnx
 from sgg_plugin.engine.model_folder import describe_model, load_model
 from sgg_plugin.engine.overrides import load_config
 from sgg_plugin.engine.training import train
 from sgg_plugin.errors import SggError
 from sgg_plugin.modeling import TinyTextEncoder
-from tests.formats.samples import write_standard_datasets
 from tests.prompt_helpers import ROOT, inputs, quick
 
 
@@ -56,28 +54,6 @@ def test_a_fine_tuned_folder_predicts_new_names(name, start, pretrained, tmp_pat
     if name == "prompt_hard":
         with pytest.raises(SggError, match=r"cannot be exported .* text"):
             export_onnx(tmp_path / "model", tmp_path / "a.onnx")
-
-
-@pytest.fixture(scope="module")
-def standard_datasets(tmp_path_factory):
-    root = tmp_path_factory.mktemp("datasets")
-    write_standard_datasets(root)
-    before = set(DatasetCatalog)
-
-    def forget():
-        for name, dataset in catalog._DATASETS.items():
-            if name.startswith(("vg", "vcoco")):
-                vars(dataset).pop("annotations", None)
-                dataset._checked = False
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("DETECTRON2_DATASETS", str(root))
-        forget()
-        yield
-    forget()
-    for name in set(DatasetCatalog) - before:
-        DatasetCatalog.remove(name)
-        del catalog._DATASETS[name]
 
 
 def small_vg150(name):

@@ -25,6 +25,10 @@ class BoxLabeller(nn.Module):
         """(N, names) probabilities. `scenes.labels` holds the detector's opinion, or -1."""
         raise NotImplementedError
 
+    def detect(self, scenes: Scenes, found: Sequence[Instances], names: Names) -> list[Instances]:
+        """Each image's objects among `names`. Here, the detections in `scenes`, relabelled."""
+        return _labelled(found, self(scenes, names))
+
     def losses(self, scenes: Scenes, truths: Sequence[Instances]) -> dict[str, Tensor]:
         """In `scenes`, each image's true boxes come first."""
         return {}
@@ -55,8 +59,9 @@ class ObjectFinder:
         if not self._needs_labeller(wanted):
             return self.recognised(seen, wanted)
         found = [each[: self.max_boxes] for each in seen.detections]
-        relabelled = _labelled(found, self._ask_labeller(seen, found, wanted))
-        return [_distinct(each[each.scores > 0]) for each in relabelled]
+        assert self.labeller is not None
+        found = self.labeller.detect(self._scenes(seen, found), found, wanted)
+        return [_distinct(each[each.scores > 0])[: self.max_boxes] for each in found]
 
     def recognised(self, seen: Observation, wanted: Names) -> list[Instances]:
         """The detections whose class is wanted, with no help from the labeller."""
@@ -89,8 +94,10 @@ class ObjectFinder:
 
     def _ask_labeller(self, seen: Observation, boxes: Sequence[Instances], wanted: Names) -> Tensor:
         assert self.labeller is not None
-        scenes = Scenes.join(boxes, Vocabulary(self.known), seen.features, seen.images)
-        return self.labeller(scenes, wanted)
+        return self.labeller(self._scenes(seen, boxes), wanted)
+
+    def _scenes(self, seen: Observation, boxes: Sequence[Instances]) -> Scenes:
+        return Scenes.join(boxes, Vocabulary(self.known), seen.features, seen.images)
 
 
 def _with(instances: Instances, **fields: Tensor) -> Instances:

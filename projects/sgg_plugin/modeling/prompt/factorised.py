@@ -15,7 +15,7 @@ from .pair_geometry import GEOMETRY_WIDTH, pair_geometry
 from .text_encoders import TextEncoder
 from .word_vectors import WordVectors
 
-WORD_WIDTH, CONTEXT_WIDTH = 128, 64
+WORD_WIDTH = 128
 
 
 class FactorisedScorer(PairScorer):
@@ -28,8 +28,7 @@ class FactorisedScorer(PairScorer):
         counts: from `data.count_relations`, in the ids of `known`.
         balance: from 0, which predicts the likeliest predicate, towards 1, which takes all
             predicates to be equally common. It trades R for mR, at inference only.
-        phrases: see `WordVectors`.
-        context: let each box see all the others first.
+        object_phrases, predicate_phrases: see `WordVectors`.
         name_dropout: how often training hides a box's name, so that geometry learns to stand
             alone where a new name says little.
         box_jitter: training moves each edge by about this share of the box, as a detector would.
@@ -45,18 +44,18 @@ class FactorisedScorer(PairScorer):
         known: Vocabulary,
         counts: np.ndarray | None = None,
         balance: float = 0.0,
-        phrases: Mapping[str, str] | None = None,
+        object_phrases: Mapping[str, str] | None = None,
+        predicate_phrases: Mapping[str, str] | None = None,
         width: int = 256,
         depth: int = 2,
-        context: bool = False,
         dropout: float = 0.1,
         name_dropout: float = 0.1,
         box_jitter: float = 0.03,
     ) -> None:
         super().__init__()
         self.balance, self.name_dropout, self.box_jitter = balance, name_dropout, box_jitter
-        self.objects = WordVectors(text_encoder, known.objects, phrases)
-        self.predicates = WordVectors(text_encoder, known.predicates, phrases)
+        self.objects = WordVectors(text_encoder, known.objects, object_phrases)
+        self.predicates = WordVectors(text_encoder, known.predicates, predicate_phrases)
         self.register_buffer("log_counts", self._log_counts(known, counts))
 
         # Both start near zero, so that the directions that no training name spans stay silent.
@@ -65,7 +64,6 @@ class FactorisedScorer(PairScorer):
         nn.init.normal_(self.read_object.weight, std=0.003)
         nn.init.zeros_(self.read_predicate.weight)
 
-        self.context = _Context() if context else None
         self.roles = FastLinear(WORD_WIDTH, 2 * width)
         self.geometry = nn.Sequential(
             nn.Linear(GEOMETRY_WIDTH, width), nn.SiLU(), FastLinear(width, width)
@@ -87,8 +85,6 @@ class FactorisedScorer(PairScorer):
             sides = (boxes[:, 2:] - boxes[:, :2]).repeat(1, 2)
             boxes = boxes + self.box_jitter * sides * torch.randn_like(boxes)
         sizes = scenes.image_sizes[scenes.image_index]
-        if self.context is not None:
-            words = words + self.context(words, boxes, sizes, scenes.image_index)
         predicates = self.read_predicate(self.predicates(scenes.vocabulary.predicates))
         return BoxDescriptions(words, (boxes, sizes, self.roles(words).chunk(2, dim=1), predicates))
 
@@ -106,7 +102,7 @@ class FactorisedScorer(PairScorer):
         return PairScores(torch.cat([self.unrelated(features), logits], dim=1), features)
 
     def _balanced(self, logits: Tensor, names: tuple[str, ...]) -> Tensor:
-        """Shift a pair's probability towards rare predicates, keeping its chance of any relation."""
+        """Favour rare predicates, but keep each pair's chance of having any relation."""
         prior = self.log_counts[self.predicates.rows_of(names)]
         shares = (logits - self.balance * prior).log_softmax(dim=1)
         return shares + logits.logsumexp(dim=1, keepdim=True)
@@ -119,27 +115,3 @@ class FactorisedScorer(PairScorer):
             rows = torch.tensor(self.predicates.rows_of(known.predicates))
             totals.index_add_(0, rows[outcomes - 1], amounts.float())
         return torch.cat([totals, totals.median()[None]]).log()
-
-
-class _Context(nn.Module):
-    """Tells each box the most that any other box of its image has to say about it."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.roles = nn.Linear(WORD_WIDTH, 2 * CONTEXT_WIDTH)
-        self.geometry = nn.Linear(GEOMETRY_WIDTH, CONTEXT_WIDTH)
-        self.message = nn.Sequential(nn.SiLU(), nn.Linear(CONTEXT_WIDTH, CONTEXT_WIDTH))
-        self.output = nn.Sequential(nn.Dropout(0.2), nn.Linear(CONTEXT_WIDTH, WORD_WIDTH))
-
-    def forward(self, words: Tensor, boxes: Tensor, sizes: Tensor, image_index: Tensor) -> Tensor:
-        pairs = (image_index[:, None] == image_index).nonzero()
-        own, other = pairs.unbind(dim=1)
-        listens, speaks = self.roles(words).chunk(2, dim=1)
-        hidden = self.geometry(pair_geometry(boxes[pairs], sizes[own]))
-        messages = self.message(
-            hidden + listens.index_select(0, own) + speaks.index_select(0, other)
-        )
-        heard = torch.zeros_like(listens).scatter_reduce(
-            0, own[:, None].expand_as(messages), messages, "amax"
-        )
-        return self.output(heard)

@@ -1,0 +1,94 @@
+"""Finding and naming objects outside a detector's classes, with OWL-ViT."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import torch
+from detectron2.layers import batched_nms
+from detectron2.structures import Boxes, Instances
+from torch import Tensor
+from torch.nn import functional as F
+from torchvision.ops import box_convert, box_iou
+from torchvision.transforms.functional import normalize
+
+from ...structures import Scenes, translate_ids
+from ..hub import HubModel, from_pretrained
+from .objects import BoxLabeller, Names
+
+CLIP_MEAN, CLIP_STD = [122.77, 116.75, 104.09], [68.5, 66.63, 70.32]
+MIN_SCORE, DUPLICATE_IOU = 0.05, 0.4
+
+
+class OwlLabeller(BoxLabeller):
+    """Names that the detector knows stay with it. OWL-ViT is loaded only for the others.
+
+    Args:
+        scale, shift: put OWL-ViT's logits on the scale of the detector's, which is far more
+            confident, so that one threshold serves both.
+    """
+
+    def __init__(
+        self, name: str = "google/owlvit-base-patch32", scale: float = 1.0, shift: float = 0.0
+    ) -> None:
+        super().__init__()
+        self.owl = HubModel("OwlViTForObjectDetection", name)
+        self.scale, self.shift = scale, shift
+        self._queries: dict[str, Tensor] = {}
+
+    def forward(self, scenes: Scenes, names: Names) -> Tensor:
+        opinion = translate_ids(scenes.labels, scenes.vocabulary.objects, names)
+        scores = F.one_hot(opinion + 1, 1 + len(names))[:, 1:] * scenes.scores[:, None]
+        votes = []
+        for image, given in zip(scenes.images, scenes.boxes.split(scenes.counts), strict=True):
+            boxes, probabilities = self._look(image, names)
+            overlap, nearest = box_iou(given, boxes).nan_to_num().topk(8, dim=1)
+            votes.append((overlap[..., None] * probabilities[nearest]).amax(dim=1))
+        return torch.maximum(scores, torch.cat(votes))
+
+    def detect(self, scenes: Scenes, found: Sequence[Instances], names: Names) -> list[Instances]:
+        new = tuple(name for name in names if name not in scenes.vocabulary.object_ids)
+        joined = []
+        for image, theirs in zip(scenes.images, found, strict=True):
+            corners, probabilities = self._look(image, new)
+            scores, classes = probabilities.max(dim=1)
+            boxes = Boxes(corners)
+            boxes.clip(theirs.image_size)
+            classes = translate_ids(classes, new, names)
+            ours = Instances(
+                theirs.image_size, pred_boxes=boxes, pred_classes=classes, scores=scores
+            )
+            ours = ours[(scores > MIN_SCORE) & boxes.nonempty()]
+            kept = batched_nms(
+                ours.pred_boxes.tensor, ours.scores, ours.pred_classes, DUPLICATE_IOU
+            )
+            classes = translate_ids(theirs.pred_classes, scenes.vocabulary.objects, names)
+            theirs = Instances(theirs.image_size, **theirs.get_fields() | {"pred_classes": classes})
+            joined.append(Instances.cat([theirs[classes >= 0], ours[kept]]))
+        return joined
+
+    @cached_property
+    def _tokenizer(self) -> Any:
+        return from_pretrained("AutoTokenizer", self.owl.name)
+
+    @torch.no_grad()
+    def _look(self, image: Tensor, names: Names) -> tuple[Tensor, Tensor]:
+        """A box (Q, 4) for each patch of the image, and its probabilities (Q, names)."""
+        network = self.owl.on(image.device)
+        side = network.config.vision_config.image_size
+        pixels = F.interpolate(image[None].float(), (side, side), mode="bicubic", antialias=True)
+        grid, _ = network.image_embedder(normalize(pixels, CLIP_MEAN, CLIP_STD))
+        patches = grid.flatten(1, 2)
+        queries = torch.stack([self._query(name, image.device) for name in names])
+        [logits], _ = network.class_predictor(patches, queries[None])
+        boxes = box_convert(network.box_predictor(patches, grid)[0].float(), "cxcywh", "xyxy")
+        size = boxes.new_tensor(image.shape[:0:-1]).repeat(2)
+        return boxes * size, (logits.float() * self.scale + self.shift).sigmoid()
+
+    def _query(self, name: str, device: torch.device) -> Tensor:
+        if name not in self._queries:
+            text = f"a photo of a {name.replace('_', ' ')}"
+            tokens = self._tokenizer(text, truncation=True, max_length=16, return_tensors="pt")
+            encoded = self.owl.on(device).owlvit.get_text_features(**tokens.to(device))
+            self._queries[name] = encoded.pooler_output[0]
+        return self._queries[name].to(device)
