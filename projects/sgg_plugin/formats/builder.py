@@ -68,7 +68,11 @@ class GraphBuilder:
     ) -> None:
         """Add a relation between two rows. One with a missing end is reported instead."""
         count = len(self.labels)
-        if subject is None or object_ is None or not (0 <= subject < count > object_ >= 0):
+        if (
+            subject is None
+            or object_ is None
+            or not (0 <= subject < count and 0 <= object_ < count)
+        ):
             end = "object" if subject is not None and 0 <= subject < count else "subject"
             self.source.report(
                 "dangling-end",

@@ -38,16 +38,11 @@ def read(source: Source, attributes: bool = False) -> Annotations:
     left_out = 0
     for lines, rows in table.chunks():
         shares = table.numbers(lines, list(map(numbers, rows)))
-        for line, row, (x1, y1, x2, y2, x3, y3, x4, y4) in zip(lines, rows, shares, strict=True):
+        for line, row, corners in zip(lines, rows, shares, strict=True):
             source.record = f"line {line}"
-            key, subject, predicate, object_ = map(str.strip, texts(row))
-            if not (
-                key
-                and subject
-                and predicate
-                and object_
-                and -1 < x1 + x2 + y1 + y2 < 5 > x3 + x4 + y3 + y4
-            ):
+            key, subject, predicate, object_ = cells = list(map(str.strip, texts(row)))
+            x1, y1, x2, y2, x3, y3, x4, y4 = corners
+            if not all(cells) or not all(-0.1 < share < 1.1 for share in corners):
                 raise source.error("a row needs an image, three labels and coordinates from 0 to 1")
             if key not in images:
                 images[key] = GraphBuilder(source, f"{key}.jpg", 1, 1, key)
