@@ -184,3 +184,11 @@ def test_a_wrong_size_is_not_baked_into_vg150s_boxes(tmp_path):
     edit(tmp_path / "image_data.json", lambda c: c[0].update(width=2048, height=1536))
     graph = converted(path, tmp_path, "jsonl")[1].graphs[0]
     np.testing.assert_allclose(graph.boxes, [box for _, box in samples.SCENES[11][1]], atol=1)
+
+
+def test_reldn_joins_boxes_that_differ_only_by_rounding(tmp_path):
+    boxes = np.array([[0.090625, 0.59499, 0.175, 0.970772], [0.090626, 0.59499, 0.175, 0.970772]])
+    graph = SceneGraph("a.jpg", 1, 1, boxes, ["chair"] * 2, np.array([[0, 1]]), ["by"])
+    write_lines([graph], tmp_path / "in.jsonl")
+    [back] = converted(tmp_path / "in.jsonl", tmp_path, "reldn")[1].graphs
+    assert (back.labels, back.pairs.tolist()) == (["chair"] * 2, [[0, 1]])

@@ -25,7 +25,8 @@ def read(source: Source) -> Annotations:
     origin = 1 if key == "annotation" else 0  # HICO-DET's pixels are inclusive and count from 1
     entries, names = source.field(key, list[_Image]), source.field("filenames", list[str])
     sizes = source.field("size", list[tuple[float, float]])
-    ids = source.field("coco_image_id", list[int], []) or [None] * len(names)
+    ids: list[int | None] = [None] * len(names)
+    ids = source.field("coco_image_id", list[int | None], ids)
     source.record = ""
     check_same_length(source, annotations=entries, filenames=names, size=sizes, coco_image_id=ids)
 

@@ -131,12 +131,12 @@ def _join(source: Source, image: GraphBuilder, labels: list[str], boxes: list[Bo
     exact = {
         key: row for row, key in enumerate(zip(map(tidy, image.labels), image.boxes, strict=True))
     }
-    near: dict[tuple[str, Box], int] = {}
+    near: dict[tuple, int] = {}
     rows = []
     for key in zip(map(tidy, labels), boxes, strict=True):
         if key not in exact:
             near = near or _near_keys(exact)
-            row = near.get((key[0], _rounded(key[1])))
+            row = near.get(_rounded(*key, 6), near.get(_rounded(*key, 2)))
             if row is None:
                 row = image.add(*key)
                 message = f"{key[0]!r} at {list(key[1])} is not among the detections; it is added"
@@ -146,17 +146,18 @@ def _join(source: Source, image: GraphBuilder, labels: list[str], boxes: list[Bo
     return rows
 
 
-def _near_keys(rows: dict[tuple[str, Box], int]) -> dict[tuple[str, Box], int]:
+def _near_keys(rows: dict[tuple[str, Box], int]) -> dict[tuple, int]:
     """The same rows, under keys that forgive rounding and a disagreement about inclusive ends."""
     return {
-        (label, _rounded((x1, y1, x2 + slip, y2 + slip))): row
-        for slip in (-1, 1, 0)
+        _rounded(label, (x1, y1, x2 + slip, y2 + slip), digits): row
+        for slip, digits in ((-1, 2), (1, 2), (0, 2), (0, 6))
         for (label, (x1, y1, x2, y2)), row in rows.items()
     }
 
 
-def _rounded(box: Box) -> Box:
-    return (round(box[0], 2), round(box[1], 2), round(box[2], 2), round(box[3], 2))
+def _rounded(label: str, box: Box, digits: int) -> tuple:
+    # The nudge sends 0.175 and 0.17500000000000004 the same way.
+    return (label, digits, *(round(number + 3e-10, digits) for number in box))
 
 
 def _infer_order(source: Source, images: dict[str, GraphBuilder]) -> str:

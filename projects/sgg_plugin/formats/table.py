@@ -58,8 +58,8 @@ def read(source: Source) -> Annotations:
             object_ = ends[1].add(image, row, numbers[6:])
             if (predicate := _text(row[predicate_column])) or None not in (subject, object_):
                 image.relate(subject, predicate, object_)
-    kept = _without_footers(source, list(images.values()))
-    return source.annotations([image.build() for image in kept])
+    _drop_footer(source, images)
+    return source.annotations([image.build() for image in images.values()])
 
 
 def write(annotations: Annotations, path: Path) -> None:
@@ -123,15 +123,17 @@ def _table(source: Source) -> Table | None:
     return Table.find(source, is_header)
 
 
-def _without_footers(source: Source, images: list[GraphBuilder]) -> Iterator[GraphBuilder]:
-    """A row such as "Total" has no label, and unlike the others no file extension."""
-    have_extensions = any("." in image.file_name for image in images)
-    for image in images:
-        if have_extensions and "." not in image.file_name and not any(image.labels):
-            source.record = f"row {image.file_name!r}"
-            source.report("not-an-image", "it has no label and no file extension, and is left out")
-        else:
-            yield image
+def _drop_footer(source: Source, images: dict[str, GraphBuilder]) -> None:
+    """A last row such as "Total" has no label, and unlike the others no file extension."""
+    *others, last = images or [""]
+    if (
+        others
+        and all("." in name for name in others)
+        and "." not in last
+        and not any(images[last].labels)
+    ):
+        source.report("not-an-image", f"the last row, {last!r}, is left out")
+        del images[last]
 
 
 def _image(
