@@ -199,6 +199,13 @@ def test_impossible_configs_are_refused(override, reason):
         build("prompt_hard", override)
 
 
+def test_the_hard_prompt_refuses_millions_of_sentences():
+    model = build("prompt_hard").eval()
+    names = Vocabulary(model.vocabulary.objects, map(str, range(20_000)))
+    with pytest.raises(SggError, match="more sentences than the limit"):
+        model.inference(inputs(1), "predcls", names)
+
+
 def test_the_soft_prompt_refuses_siglip_and_the_model_a_closed_scorer():
     encoders = instantiate(quick("vrm_pretrain").model.encoders)
     encoders.text = SiglipTextEncoder()

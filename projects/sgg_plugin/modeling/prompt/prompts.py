@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ...errors import SggError
+from ...limits import MAX_PROMPTS
 from ...structures import Scenes
 from ..sampling import PairTargets
 from ..scorer import BoxDescriptions, PairScorer, PairScores, predicate_loss
@@ -124,6 +125,11 @@ class HardPrompt(PromptScorer):
     def similarities(
         self, triples: Tensor, names: list[tuple[str, str]], predicates: tuple[str, ...]
     ) -> Tensor:
+        if len(names) * len(predicates) > MAX_PROMPTS:
+            raise SggError(
+                f"{len(names):,} pairs and {len(predicates):,} predicates make more sentences than "
+                f"the limit of {MAX_PROMPTS:,}; the soft prompt reads each predicate only once"
+            )
         seen = self.encoders.project(triples) + self.projection(triples.flatten(1))
         step = max(PROMPTS_PER_PASS // len(predicates), 1)
         parts = []
