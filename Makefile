@@ -1,4 +1,5 @@
 PYTHON ?= python3
+ENVIRONMENT ?= environment.yml
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
@@ -19,10 +20,10 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 # detectron2 has no wheel, so the environment comes from conda-forge, through py-rattler.
-.venv/.created: environment.yml
+.venv/.created: $(ENVIRONMENT)
 	$(PYTHON) -m venv .bootstrap
 	.bootstrap/bin/pip install --quiet "py-rattler>=0.20,<1" pyyaml
-	.bootstrap/bin/python tools/create_environment.py environment.yml .venv
+	.bootstrap/bin/python tools/create_environment.py $(ENVIRONMENT) .venv
 	rm -rf .bootstrap
 	touch $@
 

@@ -19,4 +19,4 @@ model.contrastive.pairs = 32
 dataloader.evaluator.evaluators[0].ks = [1, 2, 5, 10, 20, 50, 100]
 optimizer.lr = 2e-3
 optimizer.params.lr_factors = {"*semantic*": 0.2, "*visual*": 0.1}
-train.update(max_iter=600, output_dir="output/vcoco/reldn_detr")
+train.update(max_iter=500, output_dir="output/vcoco/reldn_detr")

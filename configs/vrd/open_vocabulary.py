@@ -8,4 +8,4 @@ from ..common.train import train
 
 dataloader.train.total_batch_size = 24
 optimizer.update(lr=3e-3, weight_decay=0.1)
-train.update(max_iter=2000, output_dir="output/vrd/open_vocabulary")
+train.update(max_iter=3000, output_dir="output/vrd/open_vocabulary")

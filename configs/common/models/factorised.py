@@ -17,6 +17,8 @@ model = L(PromptSGG)(
         known=L(dataset_vocabulary)(names="${dataloader.train.dataset.names}"),
         counts=L(count_relations)(names="${dataloader.train.dataset.names}"),
         balance=0.0,
+        members=4,
+        width=128,
     ),
     sampler=L(PairSampler)(positives=64, total=128),
     tasks=["predcls"],

@@ -5,7 +5,6 @@ import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from pydoc import locate
 from tempfile import mkdtemp
 from typing import Any
 
@@ -23,6 +22,7 @@ from ..files import atomic_path
 from ..graph import Vocabulary
 from ..modeling.weights import WEIGHTS_FILE, load_weights
 from .allow_list import ALLOWED, Target, stored_name
+from .signatures import parameter_defaults, target_of
 
 FORMAT_VERSION = 1
 CONFIG_FILE, VOCABULARY_FILE = "config.yaml", "vocabulary.json"
@@ -117,14 +117,20 @@ def _plain(node: Any, key: str, vocabulary: Vocabulary) -> Any:
     if not isinstance(node, Mapping):
         raise SggError(f"{key} cannot be stored in a model folder; write it as a LazyCall")
 
-    target = node.get("_target_")
-    target = locate(target) if isinstance(target, str) else target
-    if target is not None and target.__module__.startswith(("sgg_plugin.data", "sgg_plugin.graph")):
+    target, entries = target_of(node), {name: node[name] for name in node}
+    module = target.__module__ if target else ""
+    if module.startswith(("sgg_plugin.data", "sgg_plugin.graph")):
         return _plain(instantiate(node), key, vocabulary)
-    left_out = ("_target_", *getattr(target, "TRAINING_ONLY", ()))
-    return ({"_target_": stored_name(target)} if target else {}) | {
-        name: _plain(node[name], f"{key}.{name}", vocabulary)
-        for name in node
+    if target:
+        if module.startswith("sgg_plugin"):  # so that a later change of a default changes nothing
+            for name, default in parameter_defaults(target).items():
+                if isinstance(default, str | int | float | tuple):
+                    entries.setdefault(name, default)
+        entries = {"_target_": None} | entries | {"_target_": stored_name(target)}
+    left_out = getattr(target, "TRAINING_ONLY", ())
+    return {
+        name: _plain(entry, f"{key}.{name}", vocabulary)
+        for name, entry in entries.items()
         if name not in left_out
     }
 

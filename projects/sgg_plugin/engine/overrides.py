@@ -1,10 +1,8 @@
 """Loading a config with its command-line overrides."""
 
-import inspect
 import os
 from collections.abc import Sequence
 from difflib import get_close_matches
-from pydoc import locate
 from typing import Any
 
 from detectron2.config import LazyConfig
@@ -12,6 +10,7 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig, ListConfig
 
 from ..errors import InputError, SggError
+from .signatures import parameter_defaults, target_of
 
 
 def load_config(path: str | os.PathLike[str], overrides: Sequence[str] = ()) -> DictConfig:
@@ -40,7 +39,8 @@ def _check_key(node: Any, key: str) -> None:
         if part in present:
             node = node[int(part) if isinstance(node, ListConfig) else part]
             continue
-        allowed = present + _parameters(node) if depth == len(parts) - 1 else present
+        target = target_of(node) if depth == len(parts) - 1 else None
+        allowed = present + list(parameter_defaults(target) if target else ())
         if part not in allowed:
             close = get_close_matches(part, allowed, n=1)
             hint = f"; did you mean {'.'.join([*parts[:depth], *close])}?" if close else ""
@@ -51,20 +51,3 @@ def _children(node: Any) -> list[str]:
     if isinstance(node, ListConfig):
         return [str(position) for position in range(len(node))]
     return [str(key) for key in node] if isinstance(node, DictConfig) else []
-
-
-def _parameters(node: Any) -> list[str]:
-    """What the node's target takes, including what a class passes on to its bases."""
-    target = node.get("_target_") if isinstance(node, DictConfig) else None
-    target = locate(target) if isinstance(target, str) else target
-    if not callable(target):
-        return []
-    names = []
-    for each in [it.__init__ for it in target.__mro__] if inspect.isclass(target) else [target]:
-        parameters = inspect.signature(each).parameters.values()
-        names += [
-            it.name for it in parameters if it.kind not in (it.VAR_KEYWORD, it.VAR_POSITIONAL)
-        ]
-        if all(it.kind != it.VAR_KEYWORD for it in parameters):
-            break
-    return names

@@ -64,26 +64,31 @@ class DetrDetector(Detector):
     def forward(
         self, images: Sequence[Tensor], targets: Sequence[Instances] | None = None
     ) -> Observation:
-        # An image at a time: padding would make a photo's result depend on its batch.
         if self.cache is not None:
             seen = self.cache.observe(images, self._observe, self.detr.network)
-        else:
+        elif len({image.shape for image in images}) == 1:
+            seen = self._observe(images)
+        else:  # padding would make a photo's result depend on its batch
             seen = join_observations([self._observe([image]) for image in images])
         return Observation(seen.features, [self._confident(each) for each in seen.detections])
 
     def _observe(self, images: Sequence[Tensor]) -> Observation:
-        [image] = images
-        height, width = image.shape[1:]
-        pixels = normalize(image[None].float(), list(IMAGENET_MEAN), list(IMAGENET_STD))
-        output = self.detr.on(image.device)(pixels.contiguous(memory_format=torch.channels_last))
+        """For images of one size."""
+        height, width = size = tuple(images[0].shape[1:])
+        pixels = normalize(
+            torch.stack(list(images)).float(), list(IMAGENET_MEAN), list(IMAGENET_STD)
+        )
+        output = self.detr.on(pixels.device)(pixels.contiguous(memory_format=torch.channels_last))
 
-        scores, classes = output.logits[0].float().softmax(dim=1)[:, list(self._classes)].max(dim=1)
-        boxes = Boxes(box_convert(output.pred_boxes[0].float(), "cxcywh", "xyxy"))
-        boxes.scale(width, height)
-        boxes.clip((height, width))
-        queries = Instances((height, width), pred_boxes=boxes, pred_classes=classes, scores=scores)
+        best = output.logits.float().softmax(dim=2)[..., list(self._classes)].max(dim=2)
+        corners = box_convert(output.pred_boxes.float(), "cxcywh", "xyxy").clamp(0, 1)
+        corners = corners * corners.new_tensor([width, height] * 2)
+        queries = [
+            Instances(size, pred_boxes=Boxes(boxes), pred_classes=classes, scores=scores)
+            for boxes, scores, classes in zip(corners, *best, strict=True)
+        ]
         cells = output.encoder_last_hidden_state.unflatten(1, (-(-height // STRIDE), -1))
-        return Observation({"encoder": cells.permute(0, 3, 1, 2)}, [queries])
+        return Observation({"encoder": cells.permute(0, 3, 1, 2)}, queries)
 
     def _confident(self, queries: Instances) -> Instances:
         found = queries[(queries.scores > self.score_threshold) & queries.pred_boxes.nonempty()]

@@ -10,12 +10,11 @@ from torch.nn import functional as F
 from ...graph import Vocabulary
 from ...layers.linear import FastLinear
 from ...structures import Scenes
-from ..scorer import BoxDescriptions, PairScorer, PairScores
+from ..sampling import PairTargets
+from ..scorer import BoxDescriptions, PairScorer, PairScores, predicate_loss
 from .pair_geometry import GEOMETRY_WIDTH, pair_geometry
 from .text_encoders import TextEncoder
 from .word_vectors import WordVectors
-
-WORD_WIDTH = 128
 
 
 class FactorisedScorer(PairScorer):
@@ -29,6 +28,8 @@ class FactorisedScorer(PairScorer):
         balance: from 0, which predicts the likeliest predicate, towards 1, which takes all
             predicates to be equally common. It trades R for mR, at inference only.
         object_phrases, predicate_phrases: see `WordVectors`.
+        members: networks that train apart and are averaged. Annotators choose freely among
+            near synonyms, and several small networks fit less of that noise than one large one.
         name_dropout: how often training hides a box's name, so that geometry learns to stand
             alone where a new name says little.
         box_jitter: training moves each edge by about this share of the box, as a detector would.
@@ -46,60 +47,51 @@ class FactorisedScorer(PairScorer):
         balance: float = 0.0,
         object_phrases: Mapping[str, str] | None = None,
         predicate_phrases: Mapping[str, str] | None = None,
-        width: int = 256,
-        depth: int = 2,
-        dropout: float = 0.1,
+        members: int = 4,
+        width: int = 128,
         name_dropout: float = 0.1,
-        box_jitter: float = 0.03,
+        box_jitter: float = 0.05,
     ) -> None:
         super().__init__()
         self.balance, self.name_dropout, self.box_jitter = balance, name_dropout, box_jitter
         self.objects = WordVectors(text_encoder, known.objects, object_phrases)
         self.predicates = WordVectors(text_encoder, known.predicates, predicate_phrases)
         self.register_buffer("log_counts", self._log_counts(known, counts))
-
-        # Both start near zero, so that the directions that no training name spans stay silent.
-        self.read_object = nn.Linear(text_encoder.width, WORD_WIDTH, bias=False)
-        self.read_predicate = nn.Linear(text_encoder.width, width + 1, bias=False)
-        nn.init.normal_(self.read_object.weight, std=0.003)
-        nn.init.zeros_(self.read_predicate.weight)
-
-        self.roles = FastLinear(WORD_WIDTH, 2 * width)
-        self.geometry = nn.Sequential(
-            nn.Linear(GEOMETRY_WIDTH, width), nn.SiLU(), FastLinear(width, width)
-        )
-        self.blocks = nn.ModuleList(
-            nn.Sequential(
-                nn.LayerNorm(width), FastLinear(width, width), nn.SiLU(), FastLinear(width, width)
-            )
-            for _ in range(depth)
-        )
-        self.norm = nn.Sequential(nn.LayerNorm(width), nn.Dropout(dropout))
-        self.unrelated = nn.Linear(width, 1)
+        self.members = nn.ModuleList(_Member(text_encoder.width, width) for _ in range(members))
 
     def describe_boxes(self, scenes: Scenes) -> BoxDescriptions:
-        words = self.read_object(3 * self.objects(scenes.vocabulary.objects))[scenes.labels]
+        objects = self.objects(scenes.vocabulary.objects)
+        predicates = self.predicates(scenes.vocabulary.predicates)
+        names = [each.read_object(objects)[scenes.labels] for each in self.members]
         boxes = scenes.boxes
         if self.training:
-            words = words * (torch.rand_like(words[:, :1]) >= self.name_dropout)
+            names = [it * (torch.rand_like(it[:, :1]) >= self.name_dropout) for it in names]
             sides = (boxes[:, 2:] - boxes[:, :2]).repeat(1, 2)
             boxes = boxes + self.box_jitter * sides * torch.randn_like(boxes)
-        sizes = scenes.image_sizes[scenes.image_index]
-        predicates = self.read_predicate(self.predicates(scenes.vocabulary.predicates))
-        return BoxDescriptions(words, (boxes, sizes, self.roles(words).chunk(2, dim=1), predicates))
+        terms = [it.prepare(own, predicates) for it, own in zip(self.members, names, strict=True)]
+        return BoxDescriptions(torch.cat(names, dim=1), (boxes, terms))
 
     def forward(self, scenes: Scenes, boxes: BoxDescriptions, pairs: Tensor) -> PairScores:
-        corners, sizes, (as_subject, as_object), predicates = boxes.state
-        subjects, objects = pairs.unbind(dim=1)
-        hidden = self.geometry(pair_geometry(corners[pairs], sizes[subjects]))
-        hidden = hidden + as_subject.index_select(0, subjects) + as_object.index_select(0, objects)
-        for block in self.blocks:
-            hidden = hidden + block(hidden)
-        features = self.norm(hidden)
-        logits = F.linear(features, predicates[:, :-1], 5 * predicates[:, -1])
-        if self.balance and not self.training:
-            logits = self._balanced(logits, scenes.vocabulary.predicates)
-        return PairScores(torch.cat([self.unrelated(features), logits], dim=1), features)
+        logits, features = zip(*self._each_member(scenes, boxes, pairs), strict=True)
+        mean = torch.stack(logits).float().log_softmax(dim=2).mean(dim=0)
+        if self.balance:
+            balanced = self._balanced(mean[:, 1:], scenes.vocabulary.predicates)
+            mean = torch.cat([mean[:, :1], balanced], dim=1)
+        return PairScores(mean, torch.cat(features, dim=1))
+
+    def losses(self, scenes: Scenes, targets: PairTargets, sample: Tensor) -> dict[str, Tensor]:
+        pairs, index = targets.gather(sample)
+        scores = self._each_member(scenes, self.describe_boxes(scenes), pairs)
+        outcomes = targets.outcomes[index].repeat(len(scores))
+        return {"loss_predicate": predicate_loss(torch.cat([it.logits for it in scores]), outcomes)}
+
+    def _each_member(
+        self, scenes: Scenes, boxes: BoxDescriptions, pairs: Tensor
+    ) -> list[PairScores]:
+        corners, terms = boxes.state
+        sizes = scenes.image_sizes[scenes.image_index[pairs[:, 0]]]
+        geometry = pair_geometry(corners[pairs], sizes)
+        return [each(geometry, pairs, *own) for each, own in zip(self.members, terms, strict=True)]
 
     def _balanced(self, logits: Tensor, names: tuple[str, ...]) -> Tensor:
         """Favour rare predicates, but keep each pair's chance of having any relation."""
@@ -115,3 +107,51 @@ class FactorisedScorer(PairScorer):
             rows = torch.tensor(self.predicates.rows_of(known.predicates))
             totals.index_add_(0, rows[outcomes - 1], amounts.float())
         return torch.cat([totals, totals.median()[None]]).log()
+
+
+class _Member(nn.Module):
+    """One network. The names' share of its first layer is computed once a box."""
+
+    def __init__(self, text_width: int, width: int, depth: int = 2) -> None:
+        super().__init__()
+        # Both start near zero, so that the directions that no training name spans stay silent.
+        self.read_object = nn.Linear(text_width, width, bias=False)
+        self.read_predicate = nn.Linear(text_width, width + 1, bias=False)
+        nn.init.normal_(self.read_object.weight, std=0.003)
+        nn.init.zeros_(self.read_predicate.weight)
+
+        self.roles = FastLinear(width, 2 * width)
+        self.geometry = nn.Sequential(
+            nn.Linear(GEOMETRY_WIDTH, width), nn.SiLU(), FastLinear(width, width)
+        )
+        self.blocks = nn.ModuleList(
+            nn.Sequential(
+                nn.LayerNorm(width), FastLinear(width, width), nn.SiLU(), FastLinear(width, width)
+            )
+            for _ in range(depth)
+        )
+        self.norm = nn.LayerNorm(width)
+        self.unrelated = nn.Linear(width, 1)
+
+    def prepare(self, names: Tensor, predicates: Tensor) -> tuple[Tensor, ...]:
+        """The boxes' terms as subjects and as objects, and the predicates' weights and biases."""
+        read = self.read_predicate(predicates)
+        # The two gains let these terms, which start at zero, learn as fast as the others.
+        return *self.roles(3 * names).chunk(2, dim=1), read[:, :-1], 5 * read[:, -1]
+
+    def forward(
+        self,
+        geometry: Tensor,
+        pairs: Tensor,
+        as_subject: Tensor,
+        as_object: Tensor,
+        weights: Tensor,
+        biases: Tensor,
+    ) -> PairScores:
+        hidden = self.geometry(geometry) + as_subject.index_select(0, pairs[:, 0])
+        hidden = hidden + as_object.index_select(0, pairs[:, 1])
+        for block in self.blocks:
+            hidden = hidden + block(hidden)
+        features = self.norm(hidden)
+        logits = [self.unrelated(features), F.linear(features, weights, biases)]
+        return PairScores(torch.cat(logits, dim=1), features)
