@@ -3,6 +3,7 @@ import re
 import shlex
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -62,6 +63,23 @@ def test_the_table_the_warnings_and_the_plot(capsys, caplog):
     assert Image.open("plots/recall.png").format == "PNG"
 
 
+@pytest.mark.parametrize("size", [(400, 300), (None, None)])
+def test_the_truth_follows_photos_that_were_resized_after_annotation(capsys, size):
+    Path("small").mkdir()
+    for graph in TRUTH:
+        Image.new("L", (400, 300)).save(Path("small", graph.file_name))
+    halved = [replace(g, width=size[0], height=size[1], boxes=g.boxes / 2) for g in PREDICTIONS]
+    write_lines(halved, "halved.jsonl")
+    _, out, _ = sgg(capsys, "test.jsonl halved.jsonl --images small --json")
+    assert json.loads(out)["metrics"] == evaluate(TRUTH, PREDICTIONS).metrics
+
+
+def test_an_unreadable_photo_does_not_shrink_the_test_set(capsys):
+    Path("0.jpg").write_text("404")
+    _, out, _ = sgg(capsys, "test.jsonl baseline.jsonl --json")
+    assert json.loads(out) == evaluate(TRUTH, PREDICTIONS[1:]).to_dict()
+
+
 def test_two_files_are_compared(capsys):
     _, out, _ = sgg(capsys, "test.jsonl baseline.jsonl graphs.jsonl --json")
     found = json.loads(out)["differences"]["R@100"]
@@ -73,12 +91,15 @@ def test_two_files_are_compared(capsys):
     [
         ("train.jsonl graphs.jsonl", "sgg: graphs.jsonl: unknown images"),
         ("test.jsonl twice.jsonl", "sgg: twice.jsonl: the image '0.jpg' is repeated"),
+        ("graphs.jsonl test.jsonl", "name the truth first"),
+        ("test.jsonl coco.json", "Predictions are scene graph lines"),
         ("test.jsonl absent.jsonl", "absent.jsonl"),
         ("test.jsonl graphs.jsonl --zero-shot test.jsonl", "sgg: test.jsonl: expected a list"),
     ],
 )
 def test_a_failure_is_one_line(capsys, arguments, message):
     write_lines(PREDICTIONS * 2, "twice.jsonl")
+    convert("graphs.jsonl", "coco.json", "coco")
     status, out, err = sgg(capsys, arguments)
     assert (status, out, len(err.splitlines())) == (1, "", 1)
     assert message in err

@@ -12,6 +12,7 @@ from detectron2.data import DatasetCatalog, MetadataCatalog
 from detectron2.evaluation import DatasetEvaluators, inference_on_dataset, print_csv_format
 from detectron2.structures import Boxes, Instances
 from detectron2.utils import comm
+from PIL import Image
 
 from benchmarks.generated_graphs import LABELS, PREDICATES, generate
 from sgg_plugin import SggError, Vocabulary, evaluate
@@ -104,6 +105,22 @@ def test_a_model_that_finds_nothing_scores_zero(dataset, records):
     evaluator = SceneGraphEvaluator(dataset, protocol="openimages")
     assert set(run(evaluator, records, blind)["sgdet"].values()) == {0}
     assert len(evaluator.reports["sgdet"].images_without_predictions) == len(TRUTH)
+
+
+def test_an_image_with_an_unusable_photo_scores_zero(dataset, tmp_path):
+    def perfect(inputs):
+        return [as_output(TRUTH[int(Path(inputs[0]["file_name"]).stem)], "sgdet")]
+
+    for graph in TRUTH:
+        Image.new("L", (graph.width, graph.height)).save(tmp_path / graph.file_name)
+    (tmp_path / "0.jpg").write_text("404")
+    records = load_dataset_dicts(dataset)
+    assert len(records) == len(TRUTH) - 1
+    evaluator = SceneGraphEvaluator(dataset)
+    results = run(DatasetEvaluators([evaluator, BoxEvaluator(dataset)]), records, perfect)
+    assert results["sgdet"]["ng-R@100"] == pytest.approx(100 * 8 / 9)
+    assert evaluator.reports["sgdet"].images_without_predictions == ["0.jpg"]
+    assert 50 < results["bbox"]["AP"] < 99
 
 
 def test_a_dataset_without_relations_gives_no_result(tmp_path):

@@ -166,6 +166,11 @@ def test_the_input_is_never_overwritten(name, tmp_path):
         convert(samples.vrd(tmp_path), tmp_path / name)
 
 
+def test_a_workbooks_name_does_not_get_other_content(tmp_path):
+    with pytest.raises(SggError, match=r"opens out\.csv"):
+        convert(samples.jsonl(tmp_path), tmp_path / "out.XLSX")
+
+
 def test_entries_with_one_name_are_not_merged(tmp_path):
     path = samples.jsonl(tmp_path)
     save(path, path.read_text().replace("12.jpg", "11.jpg"))

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from sgg_plugin import InputError, SggError, read_annotations
-from sgg_plugin.formats.reading import formats
+from sgg_plugin.formats.reading import formats, read_secondary
 from tests.formats import samples
 from tests.formats.samples import EXPECTED, edit, save, triplets_by_image
 
@@ -84,11 +84,13 @@ def test_another_encoding_is_named(write, tmp_path):
         ('{"images": [', "cut short"),
         ('{"pictures": []}  ', "no known annotation format.*pictures.*--format"),
         ('[{"file_name": "a.jpg", "objects": []}]', "a line of its own"),
+        ('```json\n{"file_name": "a.jpg"}\n```', "line 1: '```json' is no JSON object"),
+        (f'# {"long " * 60}\n{{"file_name": "a", "subject": 0, "object": 1}}', "remove comments"),
         ("PK\x03\x04", "save the sheet as CSV"),
         ("[" * 100_000, "nested too deeply"),
         ('{"images": [{"id": 1}], "annotations": []}', r"images\[0\]: .*`file_name`"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_a_bad_file_is_named_with_the_cause(content, message, tmp_path):
     with pytest.raises(InputError, match=f"bad.json.*{message}"):
@@ -159,6 +161,21 @@ def test_another_files_images_are_left_out(tmp_path):
     other = save(tmp_path / "test.jsonl", '{"file_name": "VG_100K/11.png"}')
     annotations = read_annotations(samples.regions(tmp_path), exclude=other)
     assert [graph.image_id for graph in annotations.graphs] == [12]
+
+
+def test_cocos_two_names_for_a_photo_are_one(tmp_path):
+    old = save(tmp_path / "old.jsonl", '{"file_name": "COCO_train2014_000000000165.jpg"}')
+    new = save(
+        tmp_path / "new.jsonl", '{"file_name": "000000000165.jpg"}\n{"file_name": "165.jpg"}'
+    )
+    assert [graph.file_name for graph in read_annotations(new, exclude=old).graphs] == ["165.jpg"]
+
+
+def test_a_second_file_of_several_splits(tmp_path):
+    path = samples.vg150(tmp_path, samples.vg150_arrays([11, 12], [0, 2]))
+    assert [graph.image_id for graph in read_secondary(path, "train").graphs] == [11]
+    with pytest.raises(InputError, match=r"--split .* in `sgg convert`"):
+        read_annotations(samples.coco(tmp_path), exclude=path)
 
 
 def test_problems_are_logged(tmp_path, caplog):

@@ -39,7 +39,9 @@ def repaired(folder, *images):
 )
 def test_one_image(recorded, size, boxes, expected, tmp_path, caplog):
     annotations = repaired(tmp_path, (recorded, size, boxes))
-    found = [((graph.width, graph.height), graph.boxes.tolist()) for graph in annotations.graphs]
+    usable = annotations.usable_graphs
+    found = [((graph.width, graph.height), graph.boxes.tolist()) for graph in usable]
+    assert len(annotations.graphs) == 1
     assert found == (
         [] if expected is None else [(size, boxes if expected == "same" else expected)]
     )
@@ -73,8 +75,8 @@ def test_boxes_follow_a_photo_that_exif_turns(orientation, tmp_path):
     assert repaired(tmp_path, ((200, 400), None, [expected])).problems == []
 
 
-def test_a_broken_photo_is_left_out_and_a_missing_one_stays(tmp_path):
+def test_a_broken_photo_is_unusable_and_a_missing_one_stays(tmp_path):
     save(tmp_path / "0.jpg", "<html>404</html>")
     annotations = repaired(tmp_path, ((9, 9), None, []), ((9, 9), None, []))
-    assert [graph.file_name for graph in annotations.graphs] == ["1.jpg"]
+    assert [graph.file_name for graph in annotations.usable_graphs] == ["1.jpg"]
     assert [problem.kind for problem in annotations.problems] == ["unreadable-photo"]

@@ -138,8 +138,20 @@ def test_boxes_in_other_units_are_converted_or_flagged():
     predicted = replace(TRUTH, width=100, height=20)
     fractions = replace(TRUTH, boxes=TRUTH.boxes / [100, 20, 100, 20], width=1, height=1)
     assert evaluate([fractions], [predicted]).metrics["R@20"] == 100
-    warnings = " ".join(evaluate([predicted], [fractions]).warnings)
-    assert "size differs" in warnings and "no predicted box overlaps" in warnings
+    assert evaluate([predicted], [fractions]).metrics["R@20"] == 100
+    assert evaluate([predicted], [replace(predicted, width=101)]).metrics["R@20"] == 100
+    unsized = replace(fractions, width=None, height=None)
+    assert "no predicted box overlaps" in " ".join(evaluate([predicted], [unsized]).warnings)
+    with pytest.raises(SggError, match="200 x 40 in the predictions, but 100 x 20 in the truth"):
+        evaluate([predicted], [replace(predicted, width=200, height=40)])
+
+
+def test_a_model_with_other_words_is_told_how_to_get_the_truths():
+    gerunds = ["riding", "wearing", "beside", "beside", "beside"]
+    with pytest.raises(SggError, match=r"'riding'.*'ride'.*sgg predict --predicates"):
+        evaluate([TRUTH], [replace(TRUTH, predicates=gerunds)])
+    report = evaluate([TRUTH], [replace(TRUTH, predicates=[*gerunds[:4], "near"])])
+    assert "sgg predict --predicates" in report.warnings[1]
 
 
 @pytest.mark.parametrize(
@@ -179,6 +191,7 @@ def test_the_frames_of_a_video_are_separate_images():
         ([{"relation_scores": np.array([1, 1, np.nan, 1, 1])}], "score is not finite"),
         ([{"boxes": TRUTH.boxes + np.inf}], "box is not finite"),
         ([{"predicates": ["ride"]}], "differ in length"),
+        ([{"boxes": TRUTH.boxes - np.tile(TRUTH.boxes[:, :2], 2) * [0, 0, 1, 1]}], "--box-order"),
     ],
 )
 def test_unusable_predictions_are_refused(changes, message):
@@ -190,6 +203,7 @@ def test_unusable_predictions_are_refused(changes, message):
     ("options", "message"),
     [
         ({"truth": [TRUTH, TRUTH]}, "repeated in the truth"),
+        ({"truth": [replace(TRUTH, relation_scores=np.ones(5))]}, "name the truth first"),
         ({"truth": [make_graph(OBJECTS)]}, "truth has no relations"),
         ({"truth": [replace(TRUTH, labels=[""] * 5)]}, "no label in the truth"),
         ({"train": [make_graph(OBJECTS)]}, "training set: it has no relations"),

@@ -20,7 +20,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--ks", type=numbers, metavar="K,K", help="cut-offs in place of the protocol's own")
     add("--task", choices=["predcls", "sgcls", "sgdet"], help="default: inferred from the boxes")
     add("--train", metavar="ANNOTATIONS", help="decides what is zero-shot, novel and rare")
-    add("--train-split", metavar="NAME", help="the split to read, if that file holds several")
     add("--zero-shot", metavar="FILE", help="a JSON list of [subject, predicate, object] names")
     add("--novel", metavar="FILE", help='JSON with lists "novel_objects" and "novel_predicates"')
     add("--skip-unknown-images", action="store_true", help="allow images that TRUTH lacks")
@@ -38,13 +37,9 @@ def run(arguments: argparse.Namespace) -> None:
     from ..formats import read_annotations
     from ..metrics import Comparison, Report, compare, evaluate
 
-    options = {
-        name: getattr(arguments, name)
-        for name in ("protocol", "ks", "task", "zero_shot", "novel", "skip_unknown_images")
-    }
+    names = ("protocol", "ks", "task", "train", "zero_shot", "novel", "skip_unknown_images")
+    options = {name: getattr(arguments, name) for name in names}
     truth = read_annotations(arguments.truth, **reading_options(arguments))
-    if arguments.train:
-        options["train"] = read_annotations(arguments.train, split=arguments.train_split)
 
     result: Report | Comparison
     if arguments.second:

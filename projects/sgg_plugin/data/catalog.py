@@ -38,7 +38,9 @@ class _Dataset:
         return annotations
 
     def dicts(self, check_sizes: bool = True) -> list[dict[str, Any]]:
-        return _dataset_dicts(self.name, self.annotations(check_sizes))
+        annotations = self.annotations(check_sizes)
+        records = _dataset_dicts(self.name, annotations)
+        return [each for each in records if each["graph_name"] not in annotations.unusable]
 
 
 _DATASETS: dict[str, _Dataset] = {}
@@ -138,6 +140,10 @@ class _LazyMetadata(Metadata):
     @property
     def predicate_classes(self) -> list[str]:
         return list(self.vocabulary.predicates)
+
+    def all_dicts(self) -> list[dict[str, Any]]:
+        """What a score must cover: the dataset's dicts, and those of its unusable images."""
+        return _dataset_dicts(self.name, _DATASETS[self.name].annotations(check_sizes=True))
 
     def count_relations(self, overlapping_only: bool) -> np.ndarray:
         return count_relations(self.name, overlapping_only)

@@ -28,9 +28,10 @@ def with_detections(
         records = load_dataset_dicts(name)
         annotations = load_annotations(name)
         mapper = SceneGraphMapper(name, is_train=False, augmentations=[resize])
+        usable = annotations.usable_graphs
         graphs = [
             _extended(graph, detector, mapper(record)["image"], annotations, min_score)
-            for graph, record in zip(annotations.graphs, tqdm(records, "Detecting"), strict=True)
+            for graph, record in zip(usable, tqdm(records, "Detecting"), strict=True)
         ]
         return replace(annotations, graphs=graphs)
 

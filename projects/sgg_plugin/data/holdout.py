@@ -1,14 +1,13 @@
 """Validation data for datasets that publish only a training and a test set."""
 
-import re
 from dataclasses import replace
-from pathlib import PurePath
 from zlib import crc32
 
 from detectron2.data import DatasetCatalog
 
 from ..errors import SggError
 from ..formats.annotations import Annotations
+from ..formats.photos import same_photo_key
 from .catalog import load_annotations, register_scene_graphs
 
 
@@ -34,5 +33,5 @@ def hold_out(name: str, part: str, percent: int = 10) -> str:
 
 
 def _lot(file_name: str) -> int:
-    """From 0 to 99. COCO's photos go by two names, one with a prefix."""
-    return crc32(re.sub(r"^COCO_\w+?_", "", PurePath(file_name).stem).encode()) % 100
+    """From 0 to 99."""
+    return crc32(same_photo_key(file_name).encode()) % 100

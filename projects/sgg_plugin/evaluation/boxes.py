@@ -1,11 +1,15 @@
 """COCO box AP of a detector or a scene graph model."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from os import PathLike
 from tempfile import TemporaryDirectory
 from typing import Any
+from uuid import uuid4
 
 from detectron2.data import DatasetCatalog, MetadataCatalog
+from detectron2.data.catalog import Metadata
 from detectron2.evaluation import COCOEvaluator, DatasetEvaluator
 from detectron2.structures import Instances
 from detectron2.utils import comm
@@ -51,15 +55,10 @@ class BoxEvaluator(DatasetEvaluator):
     @cached_property
     def _coco(self) -> COCOEvaluator:
         """Made on first use, since it converts the whole dataset."""
-        is_converted = not hasattr(self._metadata, "json_file")
         # It reuses any converted annotations that it finds in its folder or in the metadata,
-        # however old. So it starts in an empty folder, and the metadata then forgets the file.
-        with TemporaryDirectory() as empty:
-            try:
-                coco = COCOEvaluator(self._metadata.name, output_dir=empty, **self._options)
-            finally:
-                if is_converted:
-                    vars(self._metadata).pop("json_file", None)
+        # however old. So it gets an empty folder and a copy of the metadata.
+        with TemporaryDirectory() as empty, _registered_copy(self._metadata) as name:
+            coco = COCOEvaluator(name, output_dir=empty, **self._options)
         coco._output_dir = self._output_dir
         coco.reset()
         return coco
@@ -79,3 +78,17 @@ class BoxEvaluator(DatasetEvaluator):
             found.image_size, pred_boxes=found.pred_boxes, scores=found.scores, pred_classes=classes
         )
         return boxes[classes >= 0]
+
+
+@contextmanager
+def _registered_copy(metadata: Metadata) -> Iterator[str]:
+    """A passing name for the whole dataset, even the images that no model is given."""
+    name = f"{uuid4().hex}_copy"
+    DatasetCatalog.register(name, getattr(metadata, "all_dicts", DatasetCatalog[metadata.name]))
+    own = {"name": name, "thing_classes": metadata.thing_classes}
+    MetadataCatalog.get(name).set(**metadata.as_dict() | own)
+    try:
+        yield name
+    finally:
+        DatasetCatalog.remove(name)
+        MetadataCatalog.remove(name)

@@ -43,6 +43,8 @@ class Annotations:
         category_ids: the number that a COCO file gives each object name.
         relative_boxes: whether the file stores boxes as shares of the image's size.
         files: the file and its companions.
+        unusable: the images whose photos `repair_sizes` could not read or fit to their boxes.
+            No model is given them, but a score still counts them.
     """
 
     path: Path
@@ -55,6 +57,11 @@ class Annotations:
     category_ids: dict[str, int] = field(default_factory=dict, repr=False)
     relative_boxes: bool = False
     files: list[Path] = field(default_factory=list, repr=False)
+    unusable: set[str] = field(default_factory=set, repr=False)
+
+    @property
+    def usable_graphs(self) -> list[SceneGraph]:
+        return [graph for graph in self.graphs if graph.file_name not in self.unusable]
 
     def image_path(self, graph: SceneGraph) -> Path | None:
         """The graph's photo, even if its extension or letter case differs on disk."""

@@ -167,11 +167,11 @@ def read_detections(source: Source) -> Detections:
             raise source.error(f"the image id {key!r} is used twice")
         images[key] = GraphBuilder(source, image.file_name, image.width, image.height, key)
     found = Detections(images, categories, {key: {} for key in images}, {key: [] for key in images})
-    entries = source.field("annotations", list[_Annotation], [])
-    for position, entry in enumerate(entries):
-        source.record = f"annotations[{position}]"
+    masks = 0
+    for entry in source.items("annotations", _Annotation):
         _add_annotation(source, found, entry)
-    source.note_unread(sum(len(entry.segmentation) > 4 for entry in entries), "masks")
+        masks += len(entry.segmentation) > 4
+    source.note_unread(masks, "masks")
     return found
 
 

@@ -9,14 +9,7 @@ from typing import Any
 from ..errors import SggError
 from ..graph import SceneGraph, Vocabulary
 from .annotations import Annotations
-from .reading import (
-    PathName,
-    formats,
-    log_problems,
-    paused_garbage_collection,
-    read_as_found,
-    refuse_fatal,
-)
+from .reading import PathName, accepted, formats, paused_garbage_collection, read_as_found
 from .sizes import repair_sizes
 from .writing import has_numeric_ids
 
@@ -50,14 +43,16 @@ def convert(
     writers = {name: module for name, module in formats().items() if hasattr(module, "write")}
     if to not in writers:
         raise SggError(f"{to!r} cannot be written, only {', '.join(writers)}")
+    if output.suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise SggError(f"a workbook cannot be written; a spreadsheet opens {output.stem}.csv")
     if output.is_dir() and to != "reldn":
         raise SggError(f"{output} is a folder; name a file")
 
     annotations = read_as_found(path, **read_options)
-    mixed = [each for each in annotations.problems if each.kind == "several-splits"]
-    problems = [each for each in annotations.problems if each.kind != "several-splits"]
-    refuse_fatal(annotations.path, problems)
-    log_problems(annotations.path, problems)
+    for mixed in [each for each in annotations.problems if each.kind == "several-splits"]:
+        annotations.problems.remove(mixed)
+        annotations.notes.append(f"all splits are written as one: the input {mixed.message}")
+    accepted(annotations)
     if annotations.relative_boxes:  # no target format could say that they depend on the size
         annotations = repair_sizes(annotations)
     if output.is_file() and any(os.path.samefile(output, each) for each in annotations.files):
@@ -69,8 +64,6 @@ def convert(
         for what, count in _FEATURES.items()
         if what not in writers[to].HOLDS
     }
-    if mixed:
-        annotations.notes.append(f"all splits are written as one: the input {mixed[0].message}")
     return Conversion(annotations, to, {what: count for what, count in counts.items() if count})
 
 

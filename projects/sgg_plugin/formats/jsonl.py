@@ -21,6 +21,8 @@ HOLDS = {
 
 
 def recognise(source: Source) -> bool:
+    if not source.is_json:  # reading then names the comment or fence that is in the way
+        return source.has_json_line and b'"file_name"' in source.head
     several_documents = source.head.startswith(b"{") and not source.entries
     return several_documents or "file_name" in source.keys or _is_list(source)
 

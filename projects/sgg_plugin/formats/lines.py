@@ -15,14 +15,14 @@ from ..files import atomic_path
 from ..graph import SceneGraph
 from ..limits import MAX_ANNOTATED_BOXES, MAX_LINE_CHARACTERS
 from .names import tidy
+from .source import NOT_UTF8, TOO_DEEP, Box
 
-_Box = tuple[float, float, float, float]
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 
 
 class _Object(msgspec.Struct, gc=False, omit_defaults=True, kw_only=True):
     label: str = ""
-    box: _Box
+    box: Box
     score: float | None = None
     iscrowd: bool = False
 
@@ -36,7 +36,7 @@ class _Relation(msgspec.Struct, gc=False, omit_defaults=True):
 
 class _Region(msgspec.Struct, gc=False):
     caption: str
-    box: _Box
+    box: Box
 
 
 class _Line(msgspec.Struct, gc=False, omit_defaults=True):
@@ -164,7 +164,7 @@ def _to_graph(line: _Line, names: _Names) -> tuple[SceneGraph, list[str]]:
     return graph, dangling
 
 
-def _boxes(boxes: list[_Box], kind: str) -> np.ndarray:
+def _boxes(boxes: list[Box], kind: str) -> np.ndarray:
     if not boxes:
         return np.empty((0, 4))
     numbers = _array(list(chain.from_iterable(boxes)), "d").reshape(-1, 4)
@@ -219,11 +219,13 @@ def _explain(error: Exception, text: str) -> str:
     if len(text) >= MAX_LINE_CHARACTERS:
         return f"the line is longer than the limit of {MAX_LINE_CHARACTERS:,} characters"
     if isinstance(error, UnicodeError) or "\0" in text:
-        return "the text is not UTF-8; save the file in that encoding"
+        return NOT_UTF8
     if isinstance(error, RecursionError):
-        return "the JSON is nested too deeply"
+        return TOO_DEEP
     if isinstance(error, SggError | msgspec.ValidationError):
         return str(error)
     if found := re.search(r"[:,\[]\s*(NaN|-?Infinity)\s*[,\]}]", text):  # as json.dumps writes
         return f"a score or coordinate is {found[1]}, which is not finite"
+    if not text.lstrip().startswith(("{", "[")):
+        return f"{text.strip()[:30]!r} is no JSON object; remove comments, titles and code fences"
     return f"{error}; each line must be one whole JSON object"

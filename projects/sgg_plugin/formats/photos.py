@@ -1,6 +1,7 @@
 """Finding photos on disk and reading their headers."""
 
 import os
+import re
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -80,4 +81,5 @@ def _bare(name: str) -> str:
 
 def same_photo_key(file_name: str) -> str:
     """What the names that different datasets give to one photo have in common."""
-    return _bare(os.path.basename(file_name))
+    name = _bare(os.path.basename(file_name.replace("\\", "/")))
+    return re.sub(r"^coco_[a-z]+\d{4}_", "", name)  # COCO dropped this prefix in 2017

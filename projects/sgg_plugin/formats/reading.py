@@ -43,10 +43,22 @@ def read_annotations(path: PathName, format: str | None = None, **options: Any) 
     Raises:
         InputError: if the file cannot be read, or can be read in more than one way.
     """
-    annotations = read_as_found(path, format, **options)
-    refuse_fatal(annotations.path, annotations.problems)
-    log_problems(annotations.path, annotations.problems)
-    return annotations
+    return accepted(read_as_found(path, format, **options))
+
+
+def read_secondary(path: PathName, split: str | None = None) -> Annotations:
+    """Read a file beside the main one, which alone gets the user's reading options.
+
+    Args:
+        split: the one to take if the file holds several.
+    """
+    found = read_as_found(path)
+    if split and "several-splits" in count_by_kind(found.problems):
+        found = read_as_found(path, split=split)
+    for problem in found.problems:
+        if problem.kind in ("several-splits", "box-order"):
+            raise InputError(path, f"{problem.message} in `sgg convert`, and name its output here")
+    return accepted(found)
 
 
 def read_as_found(
@@ -88,10 +100,13 @@ def formats() -> dict[str, ModuleType]:
     return {name: module for name, module in modules.items() if hasattr(module, "recognise")}
 
 
-def refuse_fatal(path: Path, problems: list[Problem]) -> None:
-    for problem in problems:
+def accepted(annotations: Annotations) -> Annotations:
+    """Refuse annotations that have a fatal problem, and log the others."""
+    for problem in annotations.problems:
         if problem.fatal:
-            raise InputError(path, problem.message, problem.record or None)
+            raise InputError(annotations.path, problem.message, problem.record or None)
+    log_problems(annotations.path, annotations.problems)
+    return annotations
 
 
 def log_problems(path: Path, problems: list[Problem]) -> None:
@@ -157,9 +172,8 @@ def _recognise(source: Source) -> str:
     if source.head.startswith((b"PK\x03\x04", b"\x1f\x8b", b"\xd0\xcf\x11\xe0")):
         raise source.error("is an archive or a workbook; unpack it, or save the sheet as CSV")
     keys = sorted(source.keys if len(source.keys) < 10 else ()) + sorted(source.inner_keys)
-    found = (
-        f"its keys include {', '.join(keys[:15])}" if keys else f"it begins {source.head[:60]!r}"
-    )
+    start = source.head[:60].decode(errors="replace")
+    found = f"its keys include {', '.join(keys[:15])}" if keys else f"it begins {start!r}"
     raise source.error(
         f"is in no known annotation format: {found}. If it is meant to be one of "
         f"{', '.join(formats())}, name that with {option('format')} to see what it lacks"
@@ -192,7 +206,7 @@ def _fill_sizes(annotations: Annotations) -> None:
 
 def _without_images(annotations: Annotations, other: PathName | Annotations) -> Annotations:
     if not isinstance(other, Annotations):
-        other = read_annotations(other)
+        other = read_secondary(other)
     unwanted = {same_photo_key(graph.file_name) for graph in other.graphs}
     graphs = [g for g in annotations.graphs if same_photo_key(g.file_name) not in unwanted]
     note = f"{len(annotations.graphs) - len(graphs):,} images of {other.path.name} are left out"

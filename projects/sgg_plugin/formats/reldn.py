@@ -39,6 +39,7 @@ def read(source: Source, box_order: str | None = None) -> Annotations:
     objects = vrd.IdsOrNames(relations, "object", listed)
     predicates = vrd.IdsOrNames(relations, "predicate")
     images = list(found.images.values())
+    del found  # its annotation ids take a tenth of the memory, and the join goes by box
     by_name = {image.file_name: image for image in images}
     seen = set()
     order = box_order or _infer_order(relations, by_name)

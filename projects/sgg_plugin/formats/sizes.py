@@ -2,7 +2,7 @@
 
 When the two differ, either the record is wrong and the boxes are in the photo's pixels, or the
 photo was resized or turned after annotation and the boxes are in the record's. Where the boxes
-lie tells which. An image that cannot be settled is left out, as wrong boxes would be worse.
+lie tells which. An image that cannot be settled is unusable, as wrong boxes would mislead a model.
 """
 
 import math
@@ -22,21 +22,23 @@ from .reading import log_problems
 
 _Frame = Literal["photo", "record"]
 _DECISIVE_ODDS = 50
+_UNUSABLE = "no model is given the image, so in a test it scores 0"
 
 
 def repair_sizes(annotations: Annotations) -> Annotations:
     """A copy whose sizes and boxes agree with the upright photos, with what was done logged.
 
-    It reads each photo's header. Images whose photos are missing stay as they are.
+    It reads each photo's header. Images whose photos are missing stay as they are, and so do
+    those that cannot be settled, which `unusable` then names.
     """
-    graphs, problems = check_sizes(annotations)
+    repaired, problems = check_sizes(annotations)
     log_problems(annotations.path, problems)
-    return replace(annotations, graphs=graphs, problems=annotations.problems + problems)
+    return replace(repaired, problems=annotations.problems + problems)
 
 
-def check_sizes(annotations: Annotations) -> tuple[list[SceneGraph], list[Problem]]:
-    """The repaired graphs, and a problem for each one that is changed or left out."""
-    graphs: list[SceneGraph | None] = list(annotations.graphs)
+def check_sizes(annotations: Annotations) -> tuple[Annotations, list[Problem]]:
+    """The repaired annotations, and a problem for each image that is changed or unusable."""
+    graphs, unusable = list(annotations.graphs), set()
     problems, photo_count = [], 0
     groups: dict[str, dict[int, _Mismatch]] = defaultdict(dict)
     for position, graph in enumerate(annotations.graphs):
@@ -46,8 +48,8 @@ def check_sizes(annotations: Annotations) -> tuple[list[SceneGraph], list[Proble
         try:
             header = read_header(photo)
         except InputError as error:
-            graphs[position] = None
-            problems.append(_problem("unreadable-photo", graph, f"{error}; the image is left out"))
+            unusable.add(graph.file_name)
+            problems.append(_problem("unreadable-photo", graph, f"{error}; {_UNUSABLE}"))
             continue
         if not (graph.width and graph.height):
             graphs[position] = replace(graph, width=header.size[0], height=header.size[1])
@@ -58,11 +60,18 @@ def check_sizes(annotations: Annotations) -> tuple[list[SceneGraph], list[Proble
         likely = _likely_frame(list(group.values()))
         is_systematic = len(group) > max(1, photo_count / 2)
         for position, mismatch in group.items():
-            graphs[position], outcome = mismatch.repair(
-                likely, is_systematic, annotations.relative_boxes
-            )
+            repaired, outcome = mismatch.repair(likely, is_systematic, annotations.relative_boxes)
+            if repaired is None:
+                unusable.add(mismatch.graph.file_name)
+            else:
+                graphs[position] = repaired
             problems.append(_problem("wrong-size", mismatch.graph, f"{mismatch}; {outcome}"))
-    return [graph for graph in graphs if graph is not None], problems
+    return replace(annotations, graphs=graphs, unusable=unusable), problems
+
+
+def is_slip(size: tuple[int, int], other: tuple[int, int]) -> bool:
+    """Whether two sizes differ by no more than rounding does."""
+    return max(abs(size[0] - other[0]), abs(size[1] - other[1])) <= 2
 
 
 @dataclass
@@ -81,7 +90,7 @@ class _Mismatch:
         (width, height), (true_width, true_height) = self.recorded, self.header.size
         if self.recorded == self.header.stored_size:
             return "turned"
-        if max(abs(width - true_width), abs(height - true_height)) <= 2:
+        if is_slip(self.recorded, self.header.size):
             return "slip"
         if (height, width) == self.header.size:
             return "swapped"
@@ -129,7 +138,7 @@ class _Mismatch:
         if frame == "record" and is_resized:
             return self._scaled(scale)
         return None, (
-            "where the boxes lie in it cannot be told, so the image is left out. "
+            f"where the boxes lie in it cannot be told, so {_UNUSABLE}. "
             "Record the photo's size and give the boxes in its pixels"
         )
 

@@ -18,6 +18,8 @@ T = TypeVar("T")
 Box = tuple[float, float, float, float]
 Id = int | str
 
+NOT_UTF8 = "the text is not UTF-8; save the file in that encoding"
+TOO_DEEP = "the JSON is nested too deeply"
 _HEAD_BYTES = 65_536
 _SPLIT = re.compile(r"(?<![a-z])(trainval|train|validation|valid|val|test)(\d{4})?(?![a-z])")
 
@@ -54,6 +56,11 @@ class Source:
     @property
     def is_json(self) -> bool:
         return self.head.startswith((b"{", b"["))
+
+    @cached_property
+    def has_json_line(self) -> bool:
+        """Whether a line near the top starts a JSON object, whatever comes before it."""
+        return re.search(rb'(?m)^[^\w\n]{0,9}\{\s*"', self.head) is not None
 
     @cached_property
     def keys(self) -> set[str]:
@@ -109,6 +116,14 @@ class Source:
         if default is None:
             raise self.error("the key is missing")
         return default
+
+    def items(self, key: str, kind: type[T]) -> Iterator[T]:
+        """The entries of a top-level list, if there is one, decoded one at a time."""
+        decoder = msgspec.json.Decoder(kind, strict=False)
+        waiting = self.field(key, list[msgspec.Raw], [])[::-1]
+        for position in range(len(waiting)):
+            self.record = f"{key}[{position}]"
+            yield self._decode(decoder, waiting.pop())
 
     def beside(self, *patterns: str) -> Path | None:
         """The first file in this one's folder that matches a pattern, in any letter case."""
@@ -202,7 +217,7 @@ class Source:
 
     def _syntax_error(self, error: Exception, data: memoryview) -> InputError:
         if isinstance(error, RecursionError):
-            return self.error("the JSON is nested too deeply")
+            return self.error(TOO_DEEP)
         if isinstance(error, UnicodeError) or b"\0" in self.head:
             return self.error(NOT_UTF8)
         if not (found := re.search(r"\(byte (\d+)\)", str(error))):
@@ -211,9 +226,6 @@ class Source:
         near = " ".join(bytes(data[max(at - 30, 0) : at + 20]).decode(errors="replace").split())
         self.record = self.record or f"line {bytes(data[:at]).count(10) + 1}"
         return self.error(f"{str(error).removesuffix(found[0])}near {near!r}")
-
-
-NOT_UTF8 = "the text is not UTF-8; save the file in that encoding"
 
 
 class _Key:

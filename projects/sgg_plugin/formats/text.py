@@ -40,7 +40,8 @@ class Table:
     @classmethod
     def find(cls, source: Source, is_header: Callable[[set[str]], bool]) -> "Table | None":
         """The table that starts at the first line whose column names satisfy `is_header`."""
-        if re.search(rb'\{\W*"', source.head[:200]):  # JSON has names between commas too
+        # JSON has names between commas too.
+        if source.has_json_line or re.search(rb'\{\W*"', source.head[:200]):
             return None
         for line in source.head.splitlines()[:_HEADER_LINES]:
             text = line.decode(errors="replace")

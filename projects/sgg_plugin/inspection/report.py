@@ -80,14 +80,13 @@ def inspect(path: PathName, format: str | None = None, **read_options: Any) -> R
             *checks.missing_photos(annotations, absent),
             *size_problems,
             *checks.repeated_images(graphs),
-            *checks.bad_boxes(repaired),
+            *checks.bad_boxes(repaired.usable_graphs),
             *checks.bad_relations_and_repeats(graphs),
             *similar_names(objects, "object"),
             *similar_names(predicates, "predicate"),
         ]
-    annotations.graphs = repaired
     return Report(
-        annotations,
+        repaired,
         annotations.format,
         images=len(graphs),
         photos=len(graphs) - len(absent),

@@ -1,16 +1,16 @@
 """Evaluation from files or graphs."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from os import PathLike
-from typing import Any
 
-from ..errors import SggError
-from ..formats import read_annotations
+from ..errors import InputError, SggError
+from ..formats import Annotations, read_annotations, repair_sizes
 from ..formats.lines import read_lines
+from ..formats.reading import read_secondary
 from ..graph import SceneGraph
 from .benchmark import Benchmark, Graphs, blaming, graphs_of
 from .bootstrap import compare_tallies
-from .caveats import some_of
+from .caveats import ASK_FOR_TRUE_NAMES, some_of
 from .image_names import image_name
 from .report import Comparison, Report
 from .scorer import Scorer
@@ -38,6 +38,7 @@ def evaluate(
     Args:
         truth, train: annotation files of any format, or graphs. The training set decides which
             triplets are zero-shot, which names are novel, and which predicates are rare.
+            Where the truth's photos are found, it is fitted to them, as in training.
         predictions: a file of scene graph lines, or graphs. They are streamed, not held.
         protocol: "standard", "strict", "reldn", "vrd" or "openimages".
         zero_shot: (subject, predicate, object) names, or a JSON file that lists them.
@@ -47,7 +48,7 @@ def evaluate(
         task: "predcls", "sgcls" or "sgdet". By default it is inferred from the boxes.
         skip_unknown_images: leave out images that the truth lacks, rather than refuse them.
     """
-    benchmark = Benchmark(_loaded(truth), protocol, _loaded(train), zero_shot, novel, ks)
+    benchmark = Benchmark(_truth(truth), protocol, _training_set(train), zero_shot, novel, ks)
     return benchmark.report(_score(benchmark, predictions, task, skip_unknown_images))
 
 
@@ -65,13 +66,28 @@ def compare(
     skip_unknown_images: bool = False,
 ) -> Comparison:
     """Score two models as `evaluate` does, with an interval for each metric's difference."""
-    benchmark = Benchmark(_loaded(truth), protocol, _loaded(train), zero_shot, novel, ks)
+    benchmark = Benchmark(_truth(truth), protocol, _training_set(train), zero_shot, novel, ks)
     tallies = [_score(benchmark, each, task, skip_unknown_images) for each in (first, second)]
     return compare_tallies(benchmark, *tallies)
 
 
-def _loaded(source: Source | None) -> Any:
-    return read_annotations(source) if isinstance(source, str | PathLike) else source
+def _truth(source: Source) -> Graphs:
+    graphs = read_annotations(source) if isinstance(source, str | PathLike) else source
+    return repair_sizes(graphs) if isinstance(graphs, Annotations) else graphs
+
+
+def _training_set(source: Source | None) -> Graphs | None:
+    return read_secondary(source, "train") if isinstance(source, str | PathLike) else source
+
+
+def _predicted(path: str | PathLike[str]) -> Iterator[SceneGraph]:
+    try:
+        yield from read_lines(path)
+    except InputError as error:
+        if error.record != "line 1":
+            raise
+        hint = "Predictions are scene graph lines, which `sgg convert` writes from other formats"
+        raise InputError(path, f"{error.problem}. {hint}", error.record) from None
 
 
 def _score(benchmark: Benchmark, source: Source, task: str | None, skip_unknown: bool) -> Tally:
@@ -79,7 +95,7 @@ def _score(benchmark: Benchmark, source: Source, task: str | None, skip_unknown:
     if not isinstance(source, str | PathLike):
         return _score_graphs(scorer, graphs_of(source), skip_unknown)
     with blaming(source):
-        return _score_graphs(scorer, read_lines(source), skip_unknown)
+        return _score_graphs(scorer, _predicted(source), skip_unknown)
 
 
 def _score_graphs(scorer: Scorer, graphs: Iterable[SceneGraph], skip_unknown: bool) -> Tally:
@@ -100,6 +116,13 @@ def _score_graphs(scorer: Scorer, graphs: Iterable[SceneGraph], skip_unknown: bo
             f"unknown images, which match no single image of the truth: {some_of(unknown)}; "
             "check the split, or leave them out with --skip-unknown-images"
         )
+    if truth.has_scores and 0 < tally.counts["unscored images"] == tally.predicted.sum():
+        raise SggError("the truth has scores, and the predictions have none; name the truth first")
+    if (inverted := tally.counts["inverted boxes"]) >= max(3, tally.counts["boxes"] / 5):
+        raise SggError(
+            f"{inverted:,} of {tally.counts['boxes']:,} boxes end before they start, so they are "
+            "not [x1, y1, x2, y2]; `sgg convert --box-order` rewrites them"
+        )
     _require_common_names(truth, tally)
     return tally
 
@@ -107,11 +130,12 @@ def _score_graphs(scorer: Scorer, graphs: Iterable[SceneGraph], skip_unknown: bo
 def _require_common_names(truth: Truth, tally: Tally) -> None:
     names = truth.vocabulary
     if tally.labels and tally.labels.isdisjoint(names.objects):
-        raise SggError(_nothing_in_common("label", sorted(tally.labels), names.objects))
+        problem = _nothing_in_common("label", sorted(tally.labels), names.objects)
+        raise SggError(f"{problem}; {ASK_FOR_TRUE_NAMES.format('objects')}")
     # One wrong word is a poor model; several, none of them right, are another vocabulary.
     if len(tally.predicates) > 1 and tally.predicates.isdisjoint(names.predicates):
         problem = _nothing_in_common("predicate label", sorted(tally.predicates), names.predicates)
-        raise SggError(problem)
+        raise SggError(f"{problem}; {ASK_FOR_TRUE_NAMES.format('predicates')}")
 
 
 def _nothing_in_common(kind: str, predicted: Sequence[str], true: Sequence[str]) -> str:

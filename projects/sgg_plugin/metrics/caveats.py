@@ -9,6 +9,10 @@ from ..graph import Vocabulary
 from .report import Report
 from .tally import Tally
 
+ASK_FOR_TRUE_NAMES = (
+    "names must be spelt alike, so rename them, or predict with `sgg predict --{} NAMES` and the "
+    "truth's names, which `sgg inspect --json` lists"
+)
 _VG150_NAME_COUNTS = (150, 50)
 _VG150_IMAGES = {"train": 57_723, "val": 5_000, "test": 26_446}
 
@@ -33,13 +37,11 @@ def caveats(report: Report, tally: Tally, names: Vocabulary) -> Iterator[str]:
         ),
     }
     yield from (f"{what}: {some_of(items)}" for what, items in lists.items() if items)
+    if len(report.unknown_predicates) > max(1, len(tally.predicates) / 2):
+        remedy = ASK_FOR_TRUE_NAMES.format("predicates")
+        yield f"most predicted predicates are not the truth's; {remedy}"
     if count := tally.counts["unscored images"]:
         yield f"images whose relations have no scores, and so are ranked by name: {count:,}"
-    if count := tally.counts["resized images"]:
-        yield (
-            f"images whose size differs from the truth's: {count:,}; "
-            "predicted boxes must be in the pixels of the annotated image"
-        )
     if count := tally.counts["unknown images"]:
         yield f"predicted images that the truth lacks, which were left out: {count:,}"
     if tally.counts["boxes"] and not tally.box_states.any():
@@ -51,9 +53,8 @@ def caveats(report: Report, tally: Tally, names: Vocabulary) -> Iterator[str]:
 def _lookalikes(names: Sequence[str]) -> list[str]:
     spellings = defaultdict(list)
     for name in names:
-        spellings[re.sub(r"[\s_.,-]+", " ", normalize("NFKC", name).casefold()).strip()].append(
-            name
-        )
+        plain = re.sub(r"[\s_.,-]+", " ", normalize("NFKC", name).casefold()).strip()
+        spellings[plain].append(name)
     return [name for alike in spellings.values() if len(alike) > 1 for name in alike]
 
 

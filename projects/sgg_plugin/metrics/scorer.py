@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..errors import SggError
+from ..formats.builder import option
+from ..formats.sizes import is_slip
 from ..graph import SceneGraph, Vocabulary
 from ..limits import MAX_RELATION_COMPARISONS
 from .columns import Columns
@@ -45,14 +47,8 @@ class Scorer:
         if graph.predicates:
             tally.predicted[image] = True
             tally.counts["unscored images"] += graph.relation_scores is None
-        size, true_size = (graph.width, graph.height), truth.sizes[image]
-        if size != true_size and None not in size + true_size:
-            if true_size == (1, 1):  # annotated in fractions of the image, as Open Images is
-                graph = replace(graph, boxes=graph.boxes / np.array(size * 2))
-            else:
-                tally.counts["resized images"] += 1
 
-        self._waiting[image] = graph
+        self._waiting[image] = _in_pixels_of(graph, *truth.sizes[image])
         self._waiting_size += 1 + len(graph.labels) + len(graph.predicates)
         if self._waiting_size >= _BATCH_SIZE:
             self._score_waiting()
@@ -66,7 +62,7 @@ class Scorer:
         matcher = Matcher(self.truth, self._pack_waiting())
         for name, rule in self._protocol.rules.items():
             np.minimum.at(self._tally.first_hits[name], *matcher.hits(rule))
-        self._note_given_boxes(matcher)
+        self._count_boxes(matcher)
         self._note_progress(matcher)
         if self._protocol.precision_rules:
             self._note_detections(matcher)
@@ -83,10 +79,12 @@ class Scorer:
             predicted = predicted.with_copies_merged().without_repeats()
         return predicted.translated(vocabulary, self.truth.vocabulary)
 
-    def _note_given_boxes(self, matcher: Matcher) -> None:
+    def _count_boxes(self, matcher: Matcher) -> None:
         links, counts = matcher.box_links, self._tally.counts
         given = links.overlaps >= _GIVEN_IOU
-        counts["boxes"] += len(matcher.predicted.boxes)
+        boxes = matcher.predicted.boxes
+        counts["boxes"] += len(boxes)
+        counts["inverted boxes"] += int((boxes[:, 2:] < boxes[:, :2]).any(axis=1).sum())
         counts["given boxes"] += len(np.unique(links.predicted[given]))
         counts["given labels"] += len(np.unique(links.predicted[given & matcher.same_label]))
 
@@ -114,6 +112,25 @@ class Scorer:
                 correct[listed],
             )
         )
+
+
+def _in_pixels_of(graph: SceneGraph, width: int | None, height: int | None) -> SceneGraph:
+    """The predictions, if their boxes can be compared with those of a true image of this size."""
+    if not (width and height and graph.width and graph.height and graph.labels):
+        return graph
+    size, true_size = (graph.width, graph.height), (width, height)
+    if is_slip(size, true_size):
+        return graph
+    if (1, 1) in (size, true_size):  # fractions of the image, as Open Images has
+        return replace(graph, boxes=graph.boxes * np.tile(np.divide(true_size, size), 2))
+    # Scaling would be a guess: a recorded size is as often wrong as a photo is resized.
+    raise SggError(
+        "{!r} is {} x {} in the predictions, but {} x {} in the truth. ".format(
+            graph.file_name, *size, *true_size
+        )
+        + f"Name the photos that the model saw with {option('images')}, to fit the truth to "
+        "them, or give the predicted boxes and sizes in the truth's pixels"
+    )
 
 
 def repeated_image(name: str) -> SggError:

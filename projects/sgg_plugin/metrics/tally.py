@@ -63,8 +63,8 @@ class Tally:
         first_hits: for each ranked list, the rank at which each row is first hit.
         box_states, pair_states: how far the predictions got with each true box and row.
         seen, predicted: for each image, whether it came, and whether it had relations.
-        counts: of predicted "boxes", those that are a true box ("given boxes"), those that also
-            have its label ("given labels"), and of "unscored", "resized" and "unknown images".
+        counts: of predicted "boxes", "inverted boxes", those that are a true box ("given boxes"),
+            those that also have its label ("given labels"), and "unscored" and "unknown images".
     """
 
     def __init__(self, truth: Truth, rules: Iterable[str], task: str | None) -> None:

@@ -23,6 +23,7 @@ class Truth:
 
     Attributes:
         names, sizes: of each image, with or without relations.
+        has_scores: whether the relations have scores, as a model's do.
         vocabulary: the names in use, sorted.
         columns: with the rows sorted by `class_pairs`.
     """
@@ -33,6 +34,7 @@ class Truth:
             raise SggError("the truth has no relations, so there is nothing to recall")
         self.names = [image_name(graph) for graph in graphs]
         self.sizes = [(graph.width, graph.height) for graph in graphs]
+        self.has_scores = any(graph.relation_scores is not None for graph in graphs)
         self.index = ImageIndex(self.names)
         for name, following in pairwise(self.names):
             if name == following:
@@ -67,11 +69,8 @@ class Truth:
     @cached_property
     def triplets(self) -> tuple[list[tuple[str, str, str]], np.ndarray]:
         """The distinct (subject, predicate, object) names, and which of them each row has."""
-        rows, objects, predicates = (
-            self.columns,
-            self.vocabulary.objects,
-            self.vocabulary.predicates,
-        )
+        rows = self.columns
+        objects, predicates = self.vocabulary.objects, self.vocabulary.predicates
         ids = rows.labels[rows.subjects], rows.predicates, rows.labels[rows.objects]
         _, firsts, of_rows = np.unique(sort_key(*ids), return_index=True, return_inverse=True)
         distinct = np.stack(ids, axis=1)[firsts].tolist()

@@ -149,7 +149,7 @@ def _checked_against_photos(sources: list[Source], annotations: Annotations) -> 
     ]
     graphs = [replace(graph, file_name=str(source.path)) for source, graph in photos]
     repaired = repair_sizes(replace(annotations, graphs=graphs, image_folders=[Path()]))
-    by_path = {graph.file_name: graph for graph in repaired.graphs}
+    by_path = {graph.file_name: graph for graph in repaired.usable_graphs}
     for source, _ in photos:
         if str(source.path) in by_path:
             source.boxes = {None: by_path[str(source.path)]}

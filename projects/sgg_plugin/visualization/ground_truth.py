@@ -31,8 +31,8 @@ def draw_annotations(annotations: Annotations, folder: str | Path, limit: int = 
     def rank(graph: SceneGraph) -> tuple[bool, bool]:
         return annotations.image_path(graph) is None, not (graph.labels or graph.captions)
 
-    paths = []
-    for number, graph in enumerate(sorted(annotations.graphs, key=rank)[: max(limit, 0)], 1):
+    graphs, paths = sorted(annotations.usable_graphs, key=rank)[: max(limit, 0)], []
+    for number, graph in enumerate(graphs, 1):
         photo, graph = annotations.image_path(graph), _with_regions_as_objects(graph)
         picture = draw_graph(photo, graph) if photo else _draw_on_grey(graph)
         # With the number, no two pictures share a name, and none replaces its own photo.
