@@ -56,6 +56,6 @@ def run(arguments: argparse.Namespace) -> None:
         for warning in report.warnings:
             logging.warning("warning: %s%s", f"{name}: " if arguments.second else "", warning)
     if arguments.plot:
-        from ..metrics.plot import plot_predicate_recall
+        from ..visualization.recall import plot_predicate_recall
 
         plot_predicate_recall(reports, arguments.plot)

@@ -9,12 +9,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image
 
-from ..errors import SggError
 from ..files import atomic_path
 from ..formats import Annotations
 from ..graph import SceneGraph
 from ..inspection import Report
 from . import draw_graph
+from .charts import save_chart
 from .fonts import text_style
 from .names import PALETTE, printable, shortened
 
@@ -46,15 +46,12 @@ def draw_annotations(annotations: Annotations, folder: str | Path, limit: int = 
 def plot_frequencies(report: Report, path: str | Path) -> None:
     """Plot the commonest objects and predicates by name, above the whole tail of each."""
     figure = Figure(figsize=(12, 10), layout="constrained")
-    if (suffix := Path(path).suffix.lower()[1:]) not in figure.canvas.get_supported_filetypes():
-        raise SggError(f"a plot cannot be saved as {path}; use .png, .svg or .pdf")
     tops, tails = figure.subplots(2, 2, height_ratios=[4, 1])
     kinds = {"object classes": report.object_counts, "predicates": report.predicate_counts}
     for column, (kind, counts) in enumerate(kinds.items()):
         tops[column].set_title(f"{len(counts):,} {kind}")
         _plot_counts(tops[column], tails[column], counts, PALETTE[1 + column])
-    with atomic_path(path) as scratch:
-        figure.savefig(scratch, format=suffix)
+    save_chart(figure, path)
 
 
 def _plot_counts(top: Axes, tail: Axes, counts: dict[str, int], colour: str) -> None:
