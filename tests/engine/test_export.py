@@ -59,3 +59,8 @@ def test_a_scorer_that_cannot_be_exported_is_refused(tmp_path, monkeypatch):
     with pytest.raises(SggError, match="RelDNScorer cannot be exported"):
         export_onnx(prior_model(tmp_path / "model"), tmp_path / "scorer.onnx")
     assert not (tmp_path / "scorer.onnx").exists()
+
+
+def test_the_default_model_equals_torch(tmp_path):
+    assert export_onnx(None, tmp_path / "scorer.onnx") < 1e-4
+    assert_equals_prediction(GraphModel(), tmp_path / "scorer.onnx", [1, 2, 5, 40])

@@ -90,6 +90,13 @@ def test_the_short_graph_says_ride_and_the_plain_ranking_near(prior, photo):
     assert plain.relation_scores == pytest.approx([0.4, 0.3, 0.03, 0.02])
 
 
+def test_given_detections_lose_only_the_unsure_and_the_repeated(prior):
+    person, horse = RIDER.boxes
+    objects = [("horse", horse, 0.6), ("tree", person, 0.1), ("person", person, 0.5)]
+    [graph] = Predictor(prior)(boxes=make_graph([*objects, ("horse", horse + 1, 0.4)]))
+    assert graph.labels == ["horse", "person"]
+
+
 def test_the_users_words(prior, detecting, photo):
     [graph] = Predictor(prior, predicates="near,on", min_score=0.1)(boxes=RIDER)
     assert set(graph.predicates) <= {"near", "on"} and graph.predicates

@@ -1,6 +1,7 @@
 """Make the scene graphs of photos, folders and videos."""
 
 import argparse
+import gc
 import sys
 from contextlib import nullcontext
 from pathlib import Path
@@ -53,6 +54,7 @@ def run(arguments: argparse.Namespace) -> int:
     from ..formats import read_annotations
     from ..prediction import predict_to_folder
 
+    gc.set_threshold(50_000)  # at the usual 700, importing torch spends a second collecting
     reading = reading_options(arguments)
     if reading and not arguments.boxes:
         raise SggError(f"--{next(iter(reading)).replace('_', '-')} needs --boxes")

@@ -75,10 +75,16 @@ class GraphModel:
         top_k: int = 100,
         predicates_per_pair: int | None = 1,
         features: bool = False,
+        min_box_score: float = 0.0,
     ) -> list[Record]:
         """One output for each prepared input. Given boxes come back whole and in their order."""
         wanted = self.wanted_names(objects, predicates)
-        ranker = replace(self.model.ranker, top_k=top_k, predicates_per_pair=[predicates_per_pair])
+        ranker = replace(
+            self.model.ranker,
+            top_k=top_k,
+            predicates_per_pair=[predicates_per_pair],
+            min_box_score=min_box_score,
+        )
         outputs = []
         # Only images of one size share a pass: padding would make a result depend on its batch.
         for (task, _), alike in groupby(inputs, lambda each: (_task(each), _shape(each))):

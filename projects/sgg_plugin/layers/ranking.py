@@ -26,11 +26,13 @@ class TripletRanker:
         predicates_per_pair: the result holds the top K under each of these limits (None is no
             limit), so one list serves the metrics with and without the graph constraint.
         chunk_size: the most pairs scored at once, which bounds memory.
+        min_box_score: boxes below it are in no triplet.
     """
 
     top_k: int = 100
     predicates_per_pair: Sequence[int | None] = (1, 2, 10, None)
     chunk_size: int = 1024
+    min_box_score: float = 0.0
 
     def __call__(
         self,
@@ -48,6 +50,8 @@ class TripletRanker:
         Returns:
             The triplets, best first.
         """
+        if self.min_box_score:
+            pairs = pairs[(box_scores >= self.min_box_score)[pairs].all(dim=1)]
         bounds, order = box_scores[pairs].prod(dim=1).sort(descending=True, stable=True)
         pairs = pairs[order]
         # Under any limit, the top K triplets come from the K pairs whose best triplet is best.

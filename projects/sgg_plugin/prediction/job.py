@@ -84,7 +84,7 @@ def predict_to_folder(
     _check(photos, boxes, every, diagram)
     annotations = read_annotations(boxes) if isinstance(boxes, str | os.PathLike) else boxes
     with join_team() as team, ExitStack() as locks:
-        sources = team.once(lambda: distinct(gather(list(map(Path, photos)), annotations)))
+        sources = team.once(lambda: distinct(gather(photos, annotations)))
         predictor = Predictor(**options)
 
         def begin() -> tuple[_Writer, list[Source]]:

@@ -54,6 +54,7 @@ class Predictor:
         objects, predicates: the names to choose from: a list, "a,b,c" or a file.
         top_k: the most triplets an image.
         min_score: the lowest triplet score. 0 gives the model's plain ranking, with no tidying.
+            None takes the confident triplets, and some less sure ones if those are few.
         predicates_per_pair: the most that one pair may have in the plain ranking.
         features: fill the graphs' `object_features` and `relation_features`.
         batch_size: images given to the model at once: 1 on a CPU and 8 on a GPU by default.
@@ -66,7 +67,7 @@ class Predictor:
         objects: Words | None = None,
         predicates: Words | None = None,
         top_k: int = short_graph.TOP_K,
-        min_score: float = short_graph.MIN_SCORE,
+        min_score: float | None = None,
         predicates_per_pair: int = 1,
         features: bool = False,
         device: str | None = None,
@@ -74,9 +75,9 @@ class Predictor:
     ) -> None:
         if min(top_k, predicates_per_pair, 1 if batch_size is None else batch_size) < 1:
             raise SggError("top K, predicates per pair and batch size must each be at least 1")
-        if not 0 <= min_score <= 1:
+        if min_score is not None and not 0 <= min_score <= 1:
             raise SggError(f"the lowest score must be from 0 to 1, not {min_score}")
-        if predicates_per_pair > 1 and min_score > 0:
+        if predicates_per_pair > 1 and min_score != 0:
             raise SggError("several predicates a pair need the plain ranking: a lowest score of 0")
         self.objects, self.predicates = read_words(objects), read_words(predicates)
         self.top_k, self.min_score = top_k, min_score
@@ -87,7 +88,7 @@ class Predictor:
 
         self.folder = DEFAULT_MODEL if model is None else model
         self.model = GraphModel(self.folder, device)
-        self.model.wanted_names(self.objects, self.predicates)
+        self.names = self.model.wanted_names(self.objects, self.predicates)
         on_cpu = self.model.model.device.type == "cpu"
         self.batch_size = batch_size or (1 if on_cpu else _BATCH_SIZE_ON_GPU)
 
@@ -136,6 +137,19 @@ class Predictor:
         while batch := list(islice(usable, self.batch_size)):
             yield from self._predict(batch)
 
+    def shorten(self, ranking: SceneGraph, given: SceneGraph | None = None) -> SceneGraph:
+        """The short graph. `given` boxes keep their order, and all stay unless they have scores."""
+        if given is None:
+            lowest = np.array(list(map(self._lowest_score, ranking.labels)))
+            ranking = ranking.select_objects(short_graph.distinct_objects(ranking, lowest))
+        elif given.object_scores is not None:
+            rows = short_graph.distinct_objects(given, short_graph.MIN_OBJECT_SCORE)
+            ranking = ranking.select_objects(rows)
+        graph = short_graph.main_relations(
+            ranking, self.names.predicates, self.top_k, self.min_score
+        )
+        return graph if given else graph.select_objects(short_graph.main_objects(graph, self.top_k))
+
     def _prepare(self, frame: _Frame | SggError) -> _Frame | SggError:
         if isinstance(frame, SggError):
             return frame
@@ -149,7 +163,8 @@ class Predictor:
                 frame.given = fitted(frame.given, frame.photo.size)
             if frame.given:
                 self._check_labels(frame.given)
-            frame.model_input = self.model.prepare(self._pixels(frame), frame.given)
+            given = frame.given if frame.photo else _in_pixels(frame.given)
+            frame.model_input = self.model.prepare(self._pixels(frame), given)
         except SggError as error:
             return error if isinstance(error, InputError) else _error(source, str(error))
         return frame
@@ -171,14 +186,20 @@ class Predictor:
         return np.asarray(frame.photo)
 
     def _predict(self, batch: list[_Frame]) -> Iterator[Prediction]:
-        top_k, per_pair = self.top_k, self.predicates_per_pair
-        if self.min_score > 0:
+        top_k, per_pair, lowest = self.top_k, self.predicates_per_pair, 0.0
+        if self.min_score != 0:
             per_pair = short_graph.CANDIDATES_PER_PAIR
             top_k = max(short_graph.CANDIDATES, per_pair * top_k)
+            if not any(frame.given for frame in batch):
+                lowest = min(map(self._lowest_score, self.names.objects))
         inputs = [frame.model_input for frame in batch]
-        outputs = self.model(inputs, self.objects, self.predicates, top_k, per_pair, self.features)
+        words = self.objects, self.predicates
+        outputs = self.model(inputs, *words, top_k, per_pair, self.features, lowest)
         for frame, output in zip(batch, outputs, strict=True):
-            yield Prediction(self._graph(frame, output), frame.photo)
+            graph = self._graph(frame, output)
+            yield Prediction(
+                graph if self.min_score == 0 else self.shorten(graph, frame.given), frame.photo
+            )
 
     def _graph(self, frame: _Frame, output: dict[str, Any]) -> SceneGraph:
         from ..structures import to_scene_graph
@@ -190,11 +211,12 @@ class Predictor:
         if frame.given:  # exactly as given, not as float32 has rounded them
             graph.boxes, graph.image_id = frame.given.boxes, frame.given.image_id
             graph.width, graph.height = frame.given.width, frame.given.height
-        if self.min_score == 0:
-            return graph
-        are_certain = frame.given is not None and frame.given.object_scores is None
-        predicates = output["vocabulary"].predicates
-        return short_graph.short_graph(graph, predicates, self.top_k, self.min_score, are_certain)
+        return graph
+
+    def _lowest_score(self, label: str) -> float:
+        model = self.model.model
+        sure = model.detector.sure_score if label in model.objects.known else 0
+        return max(sure, short_graph.MIN_OBJECT_SCORE)
 
 
 def predict(
@@ -232,6 +254,11 @@ def _frames(sources: Iterable[Source], every: int) -> Iterator[_Frame | SggError
         else:
             numbers = source.boxes or [None]
             yield from (_Frame(source, number) for number in numbers if number not in source.done)
+
+
+def _in_pixels(given: SceneGraph | None) -> SceneGraph | None:
+    """Without their photos, some formats have boxes from 0 to 1."""
+    return fitted(given, (1000, 1000)) if given and given.width == given.height == 1 else given
 
 
 def _error(source: Source, problem: str) -> InputError:

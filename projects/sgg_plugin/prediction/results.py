@@ -179,7 +179,7 @@ def _register(sources: list[Source], files: dict[str, _File]) -> set[str]:
 
 def _describe(path: Path | None) -> _File:
     if path is None or not os.path.exists(path):
-        return _File(path and str(path))
+        return _File(None if path is None else str(path))
     status = path.stat()
     return _File(str(path), status.st_size, status.st_mtime_ns)
 

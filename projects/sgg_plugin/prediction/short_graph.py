@@ -1,5 +1,9 @@
-"""From a model's ranking to the few triplets that a person wants to read."""
+"""From a model's ranking to the few triplets that a person wants to read.
 
+benchmarks/studies/short_graph.py measures the thresholds.
+"""
+
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -7,76 +11,25 @@ import numpy as np
 
 from ..graph import SceneGraph
 from ..graph.boxes import area, intersection, iou
+from .predicate_kinds import Kind, kind_of
 
-TOP_K = 10
-MIN_SCORE = 0.15
-MIN_OBJECT_SCORE = 0.7
-CANDIDATES, CANDIDATES_PER_PAIR = 300, 5
+TOP_K = 8
+MIN_SCORE = 0.2
+FEW, MIN_FILLER_SCORE = 3, 0.05
+MIN_OBJECT_SCORE = 0.3  # unless the detector asks for more
+CANDIDATES, CANDIDATES_PER_PAIR = 1000, 4
 
-_SAME_LABEL_IOU, _SAME_LABEL_COVER, _ANY_LABEL_IOU = 0.6, 0.9, 0.9
-
-# The share of its score that a predicate keeps. Those that hold for nearly any pair lose most.
-_VAGUE = 0.4
-_WORTH = {
-    **dict.fromkeys(["near", "next to", "by", "beside", "adjacent to", "close to"], _VAGUE),
-    **dict.fromkeys(["with", "and", "at", "of", "around", "interact with"], _VAGUE),
-    **dict.fromkeys(["on", "in", "has", "have", "above", "below", "over", "under"], 0.75),
-    **dict.fromkeys(["behind", "in front of", "in the front of", "beneath"], 0.6),
-    **dict.fromkeys(["no interaction", "no relation"], 0.0),
-}
-# For each direction, the predicates that put the subject first and those that put it last.
-_ORDERS = [
-    (
-        {"above", "over", "on", "on top of", "on the top of", "ride", "sit on", "stand on"},
-        {"below", "under", "beneath", "underneath"},
-    ),
-    ({"in front of", "in the front of"}, {"behind", "in back of"}),
-    (
-        {"left of", "on the left of", "to the left of"},
-        {"right of", "on the right of", "to the right of"},
-    ),
-    ({"in", "inside", "inside of"}, {"contain"}),
-]
-_ONE_SUBJECT = {"wear", "wears", "wearing"}
-_ONE_OBJECT = {"ride", "riding", "sit on", "sitting on", "drive"}
+_SAME_LABEL_IOU, _SAME_LABEL_COVER, _ANY_LABEL_IOU = 0.6, 0.9, 0.85
+_ACTION_SHARE = 0.3
+_TOUCHING_GAP = 0.1  # of the subject's sides
+_SMALL_SHARE = 0.1  # of the largest box's area
 
 
-def short_graph(
-    graph: SceneGraph,
-    predicates: Sequence[str],
-    top_k: int = TOP_K,
-    min_score: float = MIN_SCORE,
-    keep_objects: bool = False,
-) -> SceneGraph:
-    """Confident triplets among distinct objects, one for a pair, and none against another.
-
-    Args:
-        graph: a ranking with scores, and with several predicates for a pair.
-        predicates: all that the model could choose from.
-        keep_objects: leave the objects as they are, because the user gave them.
-    """
-    if not keep_objects:
-        graph = graph.select_objects(distinct_objects(graph))
-    assert graph.relation_scores is not None
-    worths = np.array([_WORTH.get(_plain(name), 1.0) for name in graph.predicates])
-    best_worth = max(_WORTH.get(_plain(name), 1.0) for name in predicates) or 1.0
-    scores = graph.relation_scores * worths / best_worth
-    accepted = _Accepted()
-    kept = []
-    for row in np.argsort(-scores, kind="stable"):
-        if scores[row] < min_score or len(kept) == top_k:
-            break
-        subject, object_ = graph.pairs[row].tolist()
-        if accepted.add(subject, _plain(graph.predicates[row]), object_):
-            kept.append(row)
-    return replace(graph, relation_scores=scores).select_relations(kept)
-
-
-def distinct_objects(graph: SceneGraph) -> list[int]:
-    """The rows of the confident objects that repeat no better one, from left to right."""
+def distinct_objects(graph: SceneGraph, lowest_scores: np.ndarray | float) -> np.ndarray:
+    """The rows of the confident objects that repeat no better one."""
     assert graph.object_scores is not None
-    rows = np.argsort(-graph.object_scores, kind="stable")
-    rows = rows[graph.object_scores[rows] >= MIN_OBJECT_SCORE]
+    rows = np.flatnonzero(graph.object_scores >= lowest_scores)
+    rows = rows[np.argsort(-graph.object_scores[rows], kind="stable")]
     boxes, labels = graph.boxes[rows], np.array(graph.labels)[rows]
     overlap, areas = iou(boxes[:, None], boxes), area(boxes)
     smaller = np.minimum(areas[:, None], areas)
@@ -88,39 +41,136 @@ def distinct_objects(graph: SceneGraph) -> list[int]:
     for position in range(len(rows)):
         if not repeats[position, kept].any():
             kept.append(position)
-    return sorted(rows[kept].tolist(), key=lambda row: graph.boxes[row, [0, 2]].sum())
+    return np.sort(rows[kept])
 
 
-def _plain(predicate: str) -> str:
-    return predicate.casefold().replace("_", " ")
+def main_relations(
+    graph: SceneGraph, predicates: Sequence[str], top_k: int = TOP_K, min_score: float | None = None
+) -> SceneGraph:
+    """Confident triplets, one for a pair, and none that repeats or contradicts another.
+
+    Args:
+        graph: a ranking with scores, and with several predicates for a pair.
+        predicates: all that the model could choose from.
+        min_score: None is `MIN_SCORE`, with less sure spatial relations to fill a graph up to
+            `FEW`. "cat next to laptop" scores low because few annotators bother to write it.
+    """
+    scores = _scores(graph, predicates)
+    is_sure = scores >= (min_score or MIN_SCORE)
+    is_spatial = np.array([kind_of(name).is_spatial for name in graph.predicates], bool)
+    rows = np.flatnonzero(is_sure | (is_spatial & (scores >= (min_score or MIN_FILLER_SCORE))))
+    # Where there are too many, those about large things go before those in the background.
+    areas = area(graph.boxes)
+    sizes = (areas / (_SMALL_SHARE * areas.max(initial=1))).clip(max=1) ** 0.25
+    priorities = scores[rows] * sizes[graph.pairs[rows]].prod(axis=1)
+    accepted = _Accepted(graph, max_alike=max(FEW, top_k // 3))
+    kept: list[int] = []
+    for row in rows[np.lexsort([-priorities, ~is_sure[rows]])]:
+        if len(kept) >= (top_k if is_sure[row] else min(top_k, FEW)):
+            break
+        subject, object_ = graph.pairs[row].tolist()
+        if accepted.add(subject, graph.predicates[row], object_, is_filler=not is_sure[row]):
+            kept.append(row)
+    kept.sort(key=lambda row: -scores[row])
+    return replace(graph, relation_scores=scores).select_relations(kept)
+
+
+def main_objects(graph: SceneGraph, count: int) -> list[int]:
+    """The rows in a relation, and the largest others up to `count`, from left to right."""
+    related = set(graph.pairs.ravel().tolist())
+    others = [row for row in np.argsort(-area(graph.boxes)).tolist() if row not in related]
+    rows = [*related, *others[: max(count - len(related), 0)]]
+    return sorted(rows, key=lambda row: graph.boxes[row, [0, 2]].sum())
+
+
+def _scores(graph: SceneGraph, predicates: Sequence[str]) -> np.ndarray:
+    """The model's scores, moved towards the predicates that say most."""
+    assert graph.relation_scores is not None and graph.object_scores is not None
+    # The boxes have passed their own threshold, so they now count by their geometric mean.
+    ends = graph.object_scores[graph.pairs].prod(axis=1)
+    scores = graph.relation_scores / np.sqrt(ends.clip(min=1e-12))
+    kinds = list(map(kind_of, graph.predicates))
+    scores = _with_converses(graph, scores)
+    worths = np.array([kind.worth for kind in kinds])
+    worths = worths / (max(kind_of(name).worth for name in predicates) or 1)
+    is_general = np.array([kind.is_general for kind in kinds], bool)
+    is_action = np.array([kind.is_action for kind in kinds], bool)
+    _, pair = np.unique(graph.pairs @ [len(graph.labels), 1], return_inverse=True)
+
+    def best_of_pair(values: np.ndarray) -> np.ndarray:
+        best = np.zeros(len(values))
+        np.maximum.at(best, pair, values)
+        return best[pair]
+
+    # Annotators often write "on" for "riding", so a likely action takes over the general word.
+    action = best_of_pair(scores * is_action)
+    is_taken_over = is_general & (action >= _ACTION_SHARE * scores)
+    inherited = best_of_pair(scores * worths * is_taken_over) * (is_action & (scores == action))
+    return np.maximum(scores * worths * ~is_taken_over, inherited)
+
+
+def _with_converses(graph: SceneGraph, scores: np.ndarray) -> np.ndarray:
+    """Annotators write "A behind B" or "B in front of A", so the likelier gets both scores."""
+    triplets = list(zip(*graph.pairs.T.tolist(), graph.predicates, strict=True))
+    known = dict(zip(triplets, scores.tolist(), strict=True))
+    converses = np.array(
+        [known.get((last, first, kind_of(name).converse), 0) for first, last, name in triplets]
+    )
+    return (scores + converses * (scores >= converses)).clip(max=1)
 
 
 class _Accepted:
     """What the triplets so far rule out."""
 
-    def __init__(self) -> None:
+    def __init__(self, graph: SceneGraph, max_alike: int) -> None:
+        self._labels, self._boxes, self._max_alike = graph.labels, graph.boxes, max_alike
+        self._offered: set[frozenset[int]] = set()
         self._claims: set[tuple] = set()
         self._related: set[int] = set()
-        self._orders: list[set[tuple[int, int]]] = [set() for _ in _ORDERS]
+        self._wordings: Counter[tuple] = Counter()
+        self._orders: dict[int, set[tuple[int, int]]] = defaultdict(set)
 
-    def add(self, subject: int, predicate: str, object_: int) -> bool:
-        """Accept the triplet if it adds something and contradicts nothing."""
-        claims: set[tuple] = {("pair", *sorted([subject, object_]))}
-        if predicate in _ONE_SUBJECT:
-            claims.add(("worn", object_))
-        if predicate in _ONE_OBJECT:
-            claims.add(("seated", subject))
-        is_filler = _WORTH.get(predicate) == _VAGUE and {subject, object_} <= self._related
-        if is_filler or claims & self._claims:
+    def add(self, subject: int, predicate: str, object_: int, is_filler: bool) -> bool:
+        """Accept a pair's first triplet, if it adds something and contradicts nothing."""
+        if (pair := frozenset([subject, object_])) in self._offered:
             return False
-        for (forward, backward), order in zip(_ORDERS, self._orders, strict=True):
-            if predicate in forward or predicate in backward:
-                first, last = (subject, object_) if predicate in forward else (object_, subject)
-                if (last, first) in order:
-                    return False
-                before = {first} | {start for start, end in order if end == first}
-                after = {last} | {end for start, end in order if start == last}
-                order.update((start, end) for start in before for end in after)
+        self._offered.add(pair)
+        kind, labels = kind_of(predicate), (self._labels[subject], self._labels[object_])
+        wording = (predicate, *labels) if kind.worth == 1 else (predicate,)
+        claims: set[tuple] = {("partner", subject, predicate, labels[1])}
+        if kind.owns_object:
+            claims.add(("owner of", object_))
+        if kind.rests_on_object:
+            claims.add(("support of", subject))
+            if self._are_apart(subject, object_) or (is_filler and labels[0] == labels[1]):
+                return False
+        is_idle = is_filler or (kind.is_vague and self._wordings.total() >= FEW)
+        if (
+            claims & self._claims
+            or self._wordings[wording] == self._max_alike
+            or (is_idle and pair <= self._related)
+            or not self._put_in_order(subject, kind, object_)
+        ):
+            return False
         self._claims |= claims
-        self._related |= {subject, object_}
+        self._related |= pair
+        self._wordings[wording] += 1
+        return True
+
+    def _are_apart(self, subject: int, object_: int) -> bool:
+        box = self._boxes[subject]
+        slack = _TOUCHING_GAP * (box[2:] - box[:2])
+        return not intersection(box + np.concatenate([-slack, slack]), self._boxes[object_])
+
+    def _put_in_order(self, subject: int, kind: Kind, object_: int) -> bool:
+        """False if that would close a circle, such as A above B above C above A."""
+        if kind.direction is None:
+            return True
+        order = self._orders[kind.direction]
+        first, last = (object_, subject) if kind.is_reversed else (subject, object_)
+        if (last, first) in order:
+            return False
+        before = {first} | {start for start, end in order if end == first}
+        after = {last} | {end for start, end in order if start == last}
+        order.update((start, end) for start in before for end in after)
         return True

@@ -64,7 +64,7 @@ def view(
 
     def photo_of(entry: PageEntry) -> Path | None:
         name = entry.graph.file_name
-        beside_truth = annotations and entry.truth and annotations.image_path(entry.truth)
+        beside_truth = annotations.image_path(entry.truth) if annotations and entry.truth else None
         return finder.find(name) or recorded.get(name) or beside_truth
 
     filled = map_ahead(_with_photo, _with_frames(entries, photo_of), depth=8, threads=4)

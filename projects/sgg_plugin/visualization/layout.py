@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..graph.boxes import intersection
+from ..graph.boxes import area, intersection
 
 _GAP = 2
 _GRID_STEP = 12
@@ -14,6 +14,11 @@ class LabelLayout:
     def __init__(self, width: int, height: int) -> None:
         self._size = np.array([width, height], float)
         self._taken = np.empty((0, 4))
+        self._in_sight = np.empty((0, 4))
+
+    def keep_in_sight(self, boxes: np.ndarray) -> None:
+        """Labels will rather move a little than hide much of one of these."""
+        self._in_sight = boxes[area(boxes) > 0]
 
     def on_box(self, size: np.ndarray, box: np.ndarray, room: float) -> np.ndarray | None:
         """A place that touches the box, at its top left if possible, or None.
@@ -31,9 +36,7 @@ class LabelLayout:
             + [(x, y) for y in (top, bottom) for x in (box[0] - size[0] / 2, box[2] + size[0] / 2)]
         )
         places = self._rectangles(centres, size)
-        costs = np.linspace(0, 1, len(places))
-        if right - left < size[0] or bottom - top < 3 * height:  # inside would hide the object
-            costs += 3 * intersection(places, box) / size.prod()
+        costs = np.linspace(0, 1, len(places)) + 8 * self._hidden(places)
         crowding = (1 - self._distances(places) / room).clip(min=0) ** 2
         return self._take(places, costs + 3 * crowding.sum(axis=1))
 
@@ -45,7 +48,7 @@ class LabelLayout:
         away = np.linalg.norm(centre(places) - point, axis=1)
         # Labels that nearly touch leave no room for the arrow that joins them.
         tightness = (2 * size[1] - self._distances(places).min(axis=1, initial=np.inf)).clip(min=0)
-        return self._take(places, away + 2 * tightness)
+        return self._take(places, away + 2 * tightness + 200 * self._hidden(places))
 
     def _rectangles(self, centres: np.ndarray, size: np.ndarray) -> np.ndarray:
         """(P, 2) -> (P, 4), moved inside the area."""
@@ -58,6 +61,11 @@ class LabelLayout:
         after = places[:, None, :2] - self._taken[:, 2:]
         gaps = np.maximum(before, after).clip(min=0)
         return np.hypot(gaps[..., 0], gaps[..., 1])
+
+    def _hidden(self, places: np.ndarray) -> np.ndarray:
+        """(P, 4) -> (P,), the largest share of a box that each place would hide."""
+        shares = intersection(places[:, None], self._in_sight) / area(self._in_sight)
+        return shares.max(axis=1, initial=0)
 
     def _take(self, places: np.ndarray, costs: np.ndarray) -> np.ndarray | None:
         free = (self._distances(places) >= _GAP).all(axis=1) & (places[:, :2] >= 0).all(axis=1)

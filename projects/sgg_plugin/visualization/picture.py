@@ -71,16 +71,28 @@ class GraphVisualizer(Visualizer):
         boxes = graph.boxes * self._scale + np.tile(self._offset, 2)
         boxes = boxes.clip(1, [self._width - 1, self._height - 1] * 2)
         rows = list(dict.fromkeys([*graph.pairs.ravel().tolist(), *range(len(names))]))
+        self._layout.keep_in_sight(boxes[rows[: 2 * _MAX_ARROWS]])
         places = {}
         for position, row in enumerate(rows):
             self.draw_box(boxes[row], alpha=0.95, edge_color=colour(row))
             if position < _MAX_LABELS:
                 text, size = self._text(names[row], "black")
                 place = self._layout.on_box(size, boxes[row], room=6 * _LABEL_HEIGHT)
+                if place is None:
+                    place = self._place_with_leader(size, centre(boxes[row]), colour(row))
                 if place is not None:
                     places[row] = place
                     self._draw_label(text, place, colour(row))
         return places
+
+    def _place_with_leader(
+        self, size: np.ndarray, point: np.ndarray, tint: str
+    ) -> np.ndarray | None:
+        """For a box with no room beside it: a place nearby, and a dotted line to the box."""
+        place = self._layout.near(size, point, reach=3 * _LABEL_HEIGHT)
+        if place is not None:
+            self.draw_line(*np.transpose([point, centre(place)]), tint, ":", linewidth=1.2)
+        return place
 
     def _draw_relation(self, predicate: str, start: np.ndarray, end: np.ndarray, tint: str) -> None:
         text, size = self._text(predicate, _INK)

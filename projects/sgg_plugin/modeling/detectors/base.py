@@ -34,6 +34,7 @@ class Detector(nn.Module):
     """Boxes, labels, scores and feature maps from RGB images."""
 
     finds_boxes = True
+    sure_score = 0.0  # a detection below it is more often wrong than right, where that is known
 
     @property
     def names(self) -> tuple[str, ...] | None:

@@ -30,6 +30,7 @@ class DetrDetector(Detector):
     """
 
     TRAINING_ONLY = ("cache_dir",)
+    sure_score = 0.9  # benchmarks/studies/short_graph.py
 
     def __init__(
         self,
