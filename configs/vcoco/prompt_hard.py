@@ -9,9 +9,9 @@ from .vrm_pretrain import model as _pretrained
 
 model = fine_tuning(_pretrained, HardPrompt)
 model.max_boxes = 30
-model.scorer.update(temperature=0.02, max_pairs=50)
+model.scorer.update(temperature=0.01, max_pairs=50)
 
 dataloader.train.total_batch_size = 4
 optimizer.lr = 2e-3
 optimizer.params.lr_factors = {"scorer.projection.*": 0.5}
-train.update(after(train.output_dir), max_iter=400, output_dir="output/vcoco/prompt_hard")
+train.update(after(train.output_dir), max_iter=800, output_dir="output/vcoco/prompt_hard")

@@ -10,7 +10,7 @@ from .vrm_pretrain import model as _pretrained
 
 model = fine_tuning(_pretrained, HardPrompt)
 model.detector.rcnn.backbone.bottom_up.pretrained = False  # the checkpoint has it
-model.scorer.temperature = 0.02
+model.scorer.temperature = 0.01
 
 withhold(dataloader, "objects")
 dataloader.train.total_batch_size = 16
