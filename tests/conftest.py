@@ -21,7 +21,7 @@ def shared():
 @pytest.fixture(scope="module")
 def standard_datasets(tmp_path_factory):
     """Every built-in dataset, tiny and in its real layout, under $DETECTRON2_DATASETS."""
-    from tests.formats.samples import write_standard_datasets
+    from tests.formats.standard_datasets import write_standard_datasets
 
     root = tmp_path_factory.mktemp("datasets")
     write_standard_datasets(root)

@@ -3,7 +3,7 @@ from detectron2.data import DatasetCatalog
 
 from sgg_plugin import SggError
 from sgg_plugin.data.builtin import DATASETS, load_builtin
-from tests.formats.samples import write_standard_datasets
+from tests.formats.standard_datasets import write_standard_datasets
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,6 @@
 """One small dataset, written out in each format's layout without the package's help."""
 
 import json
-import shutil
 
 import h5py
 import numpy as np
@@ -395,32 +394,3 @@ FORMAT_OF = {
     hico_det: "hoi",
     vcoco_full: "hoi",
 }
-
-
-def write_standard_datasets(root):
-    """Every built-in dataset in its real layout, with photos, for $DETECTRON2_DATASETS."""
-    for split in ("train", "test"):
-        vrd(root / "vrd", split)
-        photos(root / f"vrd/sg_dataset/sg_{split}_images")
-        hico_det(root / "hicodet", split)
-        photos(root / f"hicodet/hico_20160224_det/images/{split}2015")
-    for split, long_name in (("train", "train"), ("val", "validation")):
-        reldn(root / "vg", split)
-        gqa(root / "gqa", split)
-        open_images(root / "openimages", long_name)
-    for split in ("train", "val", "test"):
-        pysgg(root / "openimages/annotations", split)
-    for split in ("trainval", "test"):
-        coco(root / "vcoco", f"{split}.json")
-        vcoco_full(root / "vcoco", split)
-    psg(root / "psg", test_ids=["12"])
-    bottom_up(root / "vg_bottomup150")
-    for folder in ("vg/VG_100K", "psg/coco", "gqa/images", "openimages/images", "vcoco/images"):
-        photos(root / folder)
-    photos(root / "vg_bottomup150/images")
-    visual_genome(root / "vg")
-    regions(root / "vg")
-    vg150(root / "vg", vg150_arrays([11, 12, 11], splits=[0, 2, 1]))
-    edit(root / "vg/image_data.json", lambda images: images.append(images[0] | {"image_id": 13}))
-    (root / "vg/VG_100K_2").mkdir()
-    shutil.copy(root / "vg/VG_100K/11.jpg", root / "vg/VG_100K_2/13.jpg")
