@@ -63,6 +63,14 @@ def test_nothing_rests_on_what_it_does_not_touch():
     assert kept(objects, [(0, "ride", 1, 0.9)]) == []
 
 
+def test_a_larger_person_does_not_take_anothers_racket():
+    boxes = [[0, 0, 100, 100], [90, 0, 100, 10], [92, 2, 98, 8]]
+    objects = [
+        (label, box, 1.0) for label, box in zip(["man", "man", "racket"], boxes, strict=True)
+    ]
+    assert kept(objects, [(0, "hold", 2, 0.5), (1, "hold", 2, 0.6)]) == [(1, "hold", 2)]
+
+
 def test_a_crowd_shows_its_largest_examples():
     people = [("man", [0, 0, side, side], 1.0) for side in (2, 3, 30, 40, 50)]
     relations = [(row, "on", 5, 0.6 - row / 100) for row in range(5)]

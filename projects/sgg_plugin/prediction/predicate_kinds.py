@@ -33,7 +33,10 @@ _DIRECTIONS = [
 ]
 _CONVERSES = {
     **{word: word for word in _VAGUE - {"of", "around"}},
-    "behind": "in front of", "in front of": "behind", "above": "under", "under": "above",
+    "behind": "in front of",
+    "in front of": "behind",
+    "above": "under",
+    "under": "above",
 }
 _OWNING = _words(
     """wear, wears, wearing, hold, holds, holding, carry, carrying, has, have, swinging,

@@ -63,7 +63,7 @@ def main_relations(
     areas = area(graph.boxes)
     sizes = (areas / (_SMALL_SHARE * areas.max(initial=1))).clip(max=1) ** 0.25
     priorities = scores[rows] * sizes[graph.pairs[rows]].prod(axis=1)
-    accepted = _Accepted(graph, max_alike=max(FEW, top_k // 3))
+    accepted = _Accepted(graph.labels, max_alike=max(FEW, top_k // 3))
     kept: list[int] = []
     for row in rows[np.lexsort([-priorities, ~is_sure[rows]])]:
         if len(kept) >= (top_k if is_sure[row] else min(top_k, FEW)):
@@ -90,23 +90,38 @@ def _scores(graph: SceneGraph, predicates: Sequence[str]) -> np.ndarray:
     ends = graph.object_scores[graph.pairs].prod(axis=1)
     scores = graph.relation_scores / np.sqrt(ends.clip(min=1e-12))
     kinds = list(map(kind_of, graph.predicates))
-    scores = _with_converses(graph, scores)
+    scores = _with_converses(graph, scores) * _can_hold(graph, kinds, scores)
     worths = np.array([kind.worth for kind in kinds])
     worths = worths / (max(kind_of(name).worth for name in predicates) or 1)
     is_general = np.array([kind.is_general for kind in kinds], bool)
     is_action = np.array([kind.is_action for kind in kinds], bool)
-    _, pair = np.unique(graph.pairs @ [len(graph.labels), 1], return_inverse=True)
-
-    def best_of_pair(values: np.ndarray) -> np.ndarray:
-        best = np.zeros(len(values))
-        np.maximum.at(best, pair, values)
-        return best[pair]
+    pair = graph.pairs @ [len(graph.labels), 1]
 
     # Annotators often write "on" for "riding", so a likely action takes over the general word.
-    action = best_of_pair(scores * is_action)
+    action = _best_of(pair, scores * is_action)
     is_taken_over = is_general & (action >= _ACTION_SHARE * scores)
-    inherited = best_of_pair(scores * worths * is_taken_over) * (is_action & (scores == action))
+    inherited = _best_of(pair, scores * worths * is_taken_over) * (is_action & (scores == action))
     return np.maximum(scores * worths * ~is_taken_over, inherited)
+
+
+def _best_of(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """For each row, the largest value in its group."""
+    _, group = np.unique(groups, return_inverse=True)
+    best = np.zeros(len(values))
+    np.maximum.at(best, group, values)
+    return best[group]
+
+
+def _can_hold(graph: SceneGraph, kinds: list[Kind], scores: np.ndarray) -> np.ndarray:
+    """Holding and resting need contact, and a thing belongs to its likeliest owner alone."""
+    subjects, objects = graph.boxes[graph.pairs.T]
+    slack = _TOUCHING_GAP * (subjects[:, 2:] - subjects[:, :2])
+    touches = intersection(subjects + np.hstack([-slack, slack]), objects) > 0
+    owns = np.array([kind.owns_object for kind in kinds], bool)
+    rests = np.array([kind.rests_on_object for kind in kinds], bool)
+    claim = _best_of(graph.pairs @ [len(graph.labels), 1], scores * owns * touches)
+    is_outbid = owns & (claim < _best_of(graph.pairs[:, 1], claim))
+    return (touches | ~(owns | rests)) & ~is_outbid
 
 
 def _with_converses(graph: SceneGraph, scores: np.ndarray) -> np.ndarray:
@@ -122,8 +137,8 @@ def _with_converses(graph: SceneGraph, scores: np.ndarray) -> np.ndarray:
 class _Accepted:
     """What the triplets so far rule out."""
 
-    def __init__(self, graph: SceneGraph, max_alike: int) -> None:
-        self._labels, self._boxes, self._max_alike = graph.labels, graph.boxes, max_alike
+    def __init__(self, labels: list[str], max_alike: int) -> None:
+        self._labels, self._max_alike = labels, max_alike
         self._offered: set[frozenset[int]] = set()
         self._claims: set[tuple] = set()
         self._related: set[int] = set()
@@ -142,7 +157,7 @@ class _Accepted:
             claims.add(("owner of", object_))
         if kind.rests_on_object:
             claims.add(("support of", subject))
-            if self._are_apart(subject, object_) or (is_filler and labels[0] == labels[1]):
+            if is_filler and labels[0] == labels[1]:  # "person on person"
                 return False
         is_idle = is_filler or (kind.is_vague and self._wordings.total() >= FEW)
         if (
@@ -156,11 +171,6 @@ class _Accepted:
         self._related |= pair
         self._wordings[wording] += 1
         return True
-
-    def _are_apart(self, subject: int, object_: int) -> bool:
-        box = self._boxes[subject]
-        slack = _TOUCHING_GAP * (box[2:] - box[:2])
-        return not intersection(box + np.concatenate([-slack, slack]), self._boxes[object_])
 
     def _put_in_order(self, subject: int, kind: Kind, object_: int) -> bool:
         """False if that would close a circle, such as A above B above C above A."""

@@ -23,7 +23,7 @@ _ROW_HEIGHT = 32
 _PAPER, _INK, _FAINT_INK = "#181b21", "#ffffff", "#9aa3b2"
 
 _MAX_ARROWS = 12  # more cannot be followed by eye
-_MAX_LABELS = 150
+_MAX_LABELS, _MAX_DETECTIONS = 150, 24
 _MAX_LETTERS = 28
 
 
@@ -47,7 +47,7 @@ class GraphVisualizer(Visualizer):
     def draw_graph(self, graph: SceneGraph) -> VisImage:
         graph = best_first(graph)
         names = instance_names(graph)
-        places = self._draw_objects(graph, names)
+        places = self._draw_objects(graph, names, _rows_to_draw(graph))
         for row, (subject, object_) in enumerate(graph.pairs[:_MAX_ARROWS].tolist()):
             if subject in places and object_ in places and subject != object_:
                 start, end = places[subject], places[object_]
@@ -66,11 +66,12 @@ class GraphVisualizer(Visualizer):
         picture.paste(drawing, mask=drawing)
         return picture
 
-    def _draw_objects(self, graph: SceneGraph, names: list[str]) -> dict[int, np.ndarray]:
-        """Draw all boxes, and return the place of each label. The best relations choose first."""
+    def _draw_objects(
+        self, graph: SceneGraph, names: list[str], rows: list[int]
+    ) -> dict[int, np.ndarray]:
+        """Draw these boxes, and return the place of each label. Earlier rows choose first."""
         boxes = graph.boxes * self._scale + np.tile(self._offset, 2)
         boxes = boxes.clip(1, [self._width - 1, self._height - 1] * 2)
-        rows = list(dict.fromkeys([*graph.pairs.ravel().tolist(), *range(len(names))]))
         self._layout.keep_in_sight(boxes[rows[: 2 * _MAX_ARROWS]])
         places = {}
         for position, row in enumerate(rows):
@@ -123,7 +124,7 @@ class GraphVisualizer(Visualizer):
         if listed < count:
             notes.append(f"and {count - listed:,} more")
         if unlabelled:
-            notes.append(f"no room for {unlabelled:,} of the labels")
+            notes.append(f"no room for {unlabelled:,} of the objects")
         for row, note in enumerate(notes, listed):
             self._draw_row([(note, _FAINT_INK, None)], row)
 
@@ -170,3 +171,10 @@ class GraphVisualizer(Visualizer):
             self.output.ax.add_artist(
                 FancyBboxPatch(tuple(place[:2]), width, height, shape, fc=fill, ec=edge, zorder=4)
             )
+
+
+def _rows_to_draw(graph: SceneGraph) -> list[int]:
+    """Those of the best relations first. A plain ranking's many unsure boxes would hide them."""
+    rows = list(dict.fromkeys([*graph.pairs.ravel().tolist(), *range(len(graph.labels))]))
+    are_certain = graph.object_scores is None or (graph.object_scores == 1).all()
+    return rows if are_certain else rows[:_MAX_DETECTIONS]
