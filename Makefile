@@ -25,6 +25,8 @@ lint: $(INSTALLED)
 	.bootstrap/bin/pip install --quiet "py-rattler>=0.20,<1" pyyaml
 	.bootstrap/bin/python tools/create_environment.py $(ENVIRONMENT) .venv
 	rm -rf .bootstrap
+	@# Packages come without bytecode, which costs seconds at start. A few hold no valid Python.
+	$(BIN)/python -W ignore -m compileall -qq -j 0 -x '/tests?/' .venv/lib/python3.*/site-packages || true
 	touch $@
 
 $(INSTALLED): .venv/.created setup.py

@@ -53,7 +53,12 @@ setup(
             "transformers>=5,<6",
         ],
         "export": ["onnx>=1.17,<2", "onnxruntime>=1.20,<2", "onnxscript>=0.5.6,<1"],
-        "dev": ["import-linter>=2,<3", "playwright>=1.40,<2", "types-tabulate>=0.9,<1"],
+        "dev": [
+            "import-linter>=2,<3",
+            "playwright>=1.40,<2",
+            "types-PyYAML>=6,<7",
+            "types-tabulate>=0.9,<1",
+        ],
     },
     cmdclass={"build_py": BuildWithConfigs},
     entry_points={"console_scripts": ["sgg = sgg_plugin.cli:main"]},

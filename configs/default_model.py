@@ -26,12 +26,13 @@ model.tasks = ["sgdet", "predcls"]
 _detected = L(with_detections)(
     name="vcoco_trainval",
     detector="${model.detector}",
-    resize="${dataloader.test.mapper.augmentations[0]}",
+    resize=L(T.ResizeShortestEdge)(short_edge_length=480, max_size=800),
 )
-# The few photos count four times, since only they show what a detector makes of a scene.
-dataloader.train.dataset.names = ["vrd_train", "vcoco_full_trainval", *[_detected] * 4]
+# A loss is a mean over pairs, of which VRD's images have many more, so VRD counts twice. The few
+# photos count four times, since only they show what a detector makes of a scene.
+dataloader.train.dataset.names = [*["vrd_train"] * 2, "vcoco_full_trainval", *[_detected] * 4]
 dataloader.train.mapper.update(load_images=False, augmentations=[L(T.RandomFlip)()])
-dataloader.train.update(total_batch_size=64, aspect_ratio_grouping=False)
+dataloader.train.update(total_batch_size=72, aspect_ratio_grouping=False)
 dataloader.evaluator.evaluators[0].ks = [1, 2, 5, 10, 20, 50, 100]
 
 train.update(max_iter=2600, output_dir="output/default_model")

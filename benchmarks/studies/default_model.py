@@ -1,13 +1,16 @@
-"""The default model's accuracy on VRD's test annotations.
+"""The default model's accuracy on VRD's test annotations and V-COCO's test photos.
 
 DETECTRON2_DATASETS=... python benchmarks/studies/default_model.py
 """
 
 from dataclasses import replace
 
+import numpy as np
+
 import sgg_plugin
 from sgg_plugin.data import load_annotations
 from sgg_plugin.engine.inference import GraphModel
+from sgg_plugin.images import load_photo
 from sgg_plugin.structures import to_scene_graph
 
 # For 30 of VRD's common classes; model-labelled. None is a word that the model was trained on.
@@ -56,8 +59,20 @@ def predcls(model, truth, synonyms):
     return {name: round(metrics[name], 1) for name in ("R@20", "R@50", "mR@50")}
 
 
+def sgdet(model, truth):
+    predictions = []
+    for graph in truth.graphs:
+        photo = model.prepare(np.asarray(load_photo(truth.image_path(graph))))
+        [output] = model([photo], predicates=truth.vocabulary.predicates)
+        predictions.append(to_scene_graph({"file_name": graph.file_name}, output))
+    metrics = sgg_plugin.evaluate(truth.graphs, predictions, ks=[1, 5, 20, 50]).metrics
+    return {name: round(metrics[name], 1) for name in ("R@1", "R@5", "R@20", "R@50", "mR@50")}
+
+
 if __name__ == "__main__":
     model, truth = GraphModel(), load_annotations("vrd_test")
     assert max(model.model.scorer.objects.rows_of(list(SYNONYMS.values()))) < 0
     print("VRD's names:", predcls(model, truth, {}))
     print("30 synonyms:", predcls(model, truth, SYNONYMS))
+    for model.bfloat16 in (False, True):
+        print(f"V-COCO, bfloat16={model.bfloat16}:", sgdet(model, load_annotations("vcoco_test")))

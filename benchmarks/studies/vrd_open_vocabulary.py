@@ -42,7 +42,7 @@ def annotated_pairs(folder):
 
 def closed(folder):
     config, model = trained(folder)
-    for model.scorer.balance in (0.0, 0.625):
+    for model.scorer.balance in (0.0, 1.7):
         figures = evaluate(config, model)["predcls"]
         print(f"balance {model.scorer.balance}:", {it: figures[it] for it in ("R@50", "mR@50")})
 
@@ -82,7 +82,8 @@ def novel_predicates(folder):
     counts, hits = Counter(it for it, _ in rows), Counter(it for it, best in rows if it == best)
     by_predicate = np.mean([hits[name] / count for name, count in counts.items()])
     print(
-        f"top-1 {hits.total() / len(rows):.1%}, mean {by_predicate:.1%}, chance {1 / len(novel):.1%}"
+        f"top-1 {hits.total() / len(rows):.1%}, by predicate {by_predicate:.1%}",
+        f"(chance {1 / len(novel):.1%})",
     )
 
 

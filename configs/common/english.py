@@ -1,23 +1,19 @@
 """How the datasets' names read in plain English. Names that read alike train as one word."""
 
+# Actions that V-COCO has too, such as "ride" and "look", are not here. V-COCO marks them wherever
+# they hold and VRD seldom does, so one word for both would fit neither.
 _VRD_PREDICATES = {
     "attach to": "attached to",
-    "carry": "carrying",
     "contain": "containing",
     "cover": "covering",
     "drive": "driving",
     "drive on": "driving on",
-    "eat": "eating",
     "face": "facing",
     "feed": "feeding",
     "fly": "flying",
     "follow": "following",
-    "hit": "hitting",
-    "hold": "holding",
     "in the front of": "in front of",
-    "kick": "kicking",
     "lean on": "leaning on",
-    "look": "looking at",
     "on the left of": "to the left of",
     "on the right of": "to the right of",
     "on the top of": "on top of",
@@ -27,12 +23,9 @@ _VRD_PREDICATES = {
     "play with": "playing with",
     "pull": "pulling",
     "rest on": "resting on",
-    "ride": "riding",
     "sit behind": "sitting behind",
     "sit next to": "sitting next to",
-    "sit on": "sitting on",
     "sit under": "sitting under",
-    "skate on": "skating on",
     "sleep next to": "sleeping next to",
     "sleep on": "sleeping on",
     "stand behind": "standing behind",

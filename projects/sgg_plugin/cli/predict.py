@@ -32,6 +32,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "features": dict(_FLAG, help="write object and pair features"),
     "overwrite": dict(_FLAG, help="delete the folder's earlier results"),
     "device": dict(metavar="D", help="such as cpu or cuda:1 (default: CUDA where there is one)"),
+    "bfloat16": dict(_FLAG, help="faster on recent processors; changes the results a little"),
     "batch_size": dict(metavar="N", type=int, help="(default: 1 on a CPU, 8 on a GPU)"),
 }
 

@@ -40,13 +40,15 @@ _DETECTRON2: tuple[Target, ...] = (
     transforms.Resize,
     transforms.ResizeShortestEdge,
 )
-_OURS = tuple(it for name in modeling.__all__ if isinstance(it := getattr(modeling, name), type))
+_OURS: tuple[Target, ...] = tuple(
+    it for name in modeling.__all__ if isinstance(it := getattr(modeling, name), type)
+)
 
-ALLOWED = (*_DETECTRON2, *_OURS, Vocabulary)
+ALLOWED: tuple[Target, ...] = (*_DETECTRON2, *_OURS, Vocabulary)
 
 
 def stored_name(target: Target) -> str:
     """Our classes go by their public name, so a stored folder outlives a move of their file."""
-    homes = dict.fromkeys(_OURS, modeling.__name__) | {Vocabulary: "sgg_plugin"}
+    homes: dict[Target, str] = dict.fromkeys(_OURS, modeling.__name__) | {Vocabulary: "sgg_plugin"}
     module = homes.get(target, target.__module__)
     return f"{module}.{target.__qualname__}"

@@ -27,6 +27,7 @@ class GraphModel:
         folder: a model folder; None is the model that ships with the package.
         device: CUDA where there is one, by default.
         trusted: classes of your own that the folder may name.
+        bfloat16: faster where the hardware has it, but it changes the results a little.
     """
 
     def __init__(
@@ -34,6 +35,7 @@ class GraphModel:
         folder: str | os.PathLike[str] | None = None,
         device: str | None = None,
         trusted: Sequence[Target] = (),
+        bfloat16: bool = False,
     ) -> None:
         stored = load_model(folder, _device(device), trusted)
         if not isinstance(stored.model, SceneGraphModel):
@@ -41,7 +43,7 @@ class GraphModel:
                 f"{folder} holds a {type(stored.model).__name__}, which has no relations"
             )
         self.model, self._augmentations = stored.model, stored.augmentations
-        self.vocabulary = self.model.vocabulary
+        self.vocabulary, self.bfloat16 = self.model.vocabulary, bfloat16
         self.reads_pixels = self.model.scorer.reads_pixels
         self.is_open_vocabulary = self.model.scorer.open_vocabulary
 
@@ -88,7 +90,8 @@ class GraphModel:
         outputs = []
         # Only images of one size share a pass: padding would make a result depend on its batch.
         for (task, _), alike in groupby(inputs, lambda each: (_task(each), _shape(each))):
-            outputs += self.model.inference(list(alike), task, wanted, ranker, features)
+            with torch.autocast(self.model.device.type, torch.bfloat16, self.bfloat16):
+                outputs += self.model.inference(list(alike), task, wanted, ranker, features)
         return outputs
 
     def wanted_names(

@@ -1,6 +1,7 @@
 """Rewriting a frozen network into a faster one that computes the same function."""
 
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import nn
@@ -9,7 +10,7 @@ from torch.nn.utils.fusion import fuse_conv_bn_weights
 from .linear import FastLinear
 
 
-def fuse_for_inference(network: nn.Module) -> nn.Module:
+def fuse_for_inference(network: Any) -> Any:
     """In place. A batch norm that directly follows a convolution must be fed by it alone."""
     for parent in list(network.modules()):
         children = list(parent.named_children())

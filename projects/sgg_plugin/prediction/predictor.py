@@ -58,6 +58,7 @@ class Predictor:
         predicates_per_pair: the most that one pair may have in the plain ranking.
         features: fill the graphs' `object_features` and `relation_features`.
         batch_size: images given to the model at once: 1 on a CPU and 8 on a GPU by default.
+        bfloat16: faster where the hardware has it, but it changes the results a little.
     """
 
     def __init__(
@@ -72,6 +73,7 @@ class Predictor:
         features: bool = False,
         device: str | None = None,
         batch_size: int | None = None,
+        bfloat16: bool = False,
     ) -> None:
         if min(top_k, predicates_per_pair, 1 if batch_size is None else batch_size) < 1:
             raise SggError("top K, predicates per pair and batch size must each be at least 1")
@@ -80,14 +82,14 @@ class Predictor:
         if predicates_per_pair > 1 and min_score != 0:
             raise SggError("several predicates a pair need the plain ranking: a lowest score of 0")
         self.objects, self.predicates = read_words(objects), read_words(predicates)
-        self.top_k, self.min_score = top_k, min_score
+        self.top_k, self.min_score, self.bfloat16 = top_k, min_score, bfloat16
         self.predicates_per_pair, self.features = predicates_per_pair, features
         with needs_detectron2("Prediction"):  # slow to import, so the arguments are checked first
             from ..engine.inference import GraphModel
             from ..engine.model_folder import DEFAULT_MODEL
 
         self.folder = DEFAULT_MODEL if model is None else model
-        self.model = GraphModel(self.folder, device)
+        self.model = GraphModel(self.folder, device, bfloat16=bfloat16)
         self.names = self.model.wanted_names(self.objects, self.predicates)
         on_cpu = self.model.model.device.type == "cpu"
         self.batch_size = batch_size or (1 if on_cpu else _BATCH_SIZE_ON_GPU)

@@ -84,9 +84,11 @@ class RCNNDetector(Detector):
         with torch.no_grad():  # relations train on the boxes that inference will give them
             detections, _ = heads.eval()(batch, features, proposals, None)
         heads.train(self.training)
+        if not self.training:
+            detections = [each[each.pred_boxes.nonempty()] for each in detections]
         return Observation(
             {name: features[name] for name in heads.box_in_features},
-            [each[each.pred_boxes.nonempty()] for each in detections],
+            detections,
             [each.proposal_boxes for each in proposals],
             losses=losses,
         )

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from detectron2.layers import ShapeSpec
 from detectron2.modeling import Backbone
-from torch import Tensor, nn
+from torch import Tensor
 
 from ..hub import download_errors
 
@@ -34,14 +34,14 @@ class TimmBackbone(Backbone):
 
         super().__init__()
 
-        def outline(**options: Any) -> nn.Module:
+        def outline(**options: Any) -> Any:
             with torch.device("meta"):
                 return timm.create_model(name, features_only=True, **options)
 
         stages = outline().feature_info.reduction()
         positions = {f"res{stride.bit_length() - 1}": at for at, stride in enumerate(stages)}
         with download_errors(name):
-            self.network = timm.create_model(
+            self.network: Any = timm.create_model(
                 name,
                 pretrained=pretrained,
                 features_only=True,

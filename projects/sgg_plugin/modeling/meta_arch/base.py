@@ -238,9 +238,8 @@ class SceneGraphModel(nn.Module):
 
     def _in_detector_classes(self, truth: Instances, given: Vocabulary) -> Instances:
         classes = translate_ids(truth.gt_classes, given.objects, self.objects.known)
-        return Instances(truth.image_size, gt_boxes=truth.gt_boxes, gt_classes=classes)[
-            classes >= 0
-        ]
+        renamed = Instances(truth.image_size, **truth.get_fields() | {"gt_classes": classes})
+        return renamed if set(given.objects) <= set(self.objects.known) else renamed[classes >= 0]
 
     def _vocabulary_of(self, one: Record) -> Vocabulary:
         return one.get("vocabulary", self.vocabulary)

@@ -1,11 +1,13 @@
 """Labelled boxes for each task, in the names that the caller wants."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
 from detectron2.layers import batched_nms
 from detectron2.structures import Instances
+from detectron2.utils.logger import log_first_n
 from torch import Tensor, nn
 
 from ...errors import SggError
@@ -57,6 +59,9 @@ class ObjectFinder:
 
     def detect(self, seen: Observation, wanted: Names) -> list[Instances]:
         if not self._needs_labeller(wanted):
+            if unknown := set(wanted) - set(self.known):
+                message = f"The detector cannot find these classes: {', '.join(sorted(unknown))}"
+                log_first_n(logging.WARNING, message, name=__name__, key="message")
             return self.recognised(seen, wanted)
         found = [each[: self.max_boxes] for each in seen.detections]
         assert self.labeller is not None
@@ -73,7 +78,9 @@ class ObjectFinder:
             _with(each, pred_classes=translate_ids(each.pred_classes, self.known, wanted))
             for each in seen.detections
         ]
-        return [each[each.pred_classes >= 0][: self.max_boxes] for each in found]
+        if not set(self.known) <= set(wanted):  # a mask makes a GPU wait, so only where needed
+            found = [each[each.pred_classes >= 0] for each in found]
+        return [each[: self.max_boxes] for each in found]
 
     def classify(
         self, seen: Observation, given: Sequence[Instances], wanted: Names

@@ -1,6 +1,7 @@
 """An open-vocabulary scorer that embeds each name once, and reads no pixels."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import torch
@@ -25,8 +26,8 @@ class FactorisedScorer(PairScorer):
     Args:
         known: the names in training. Their vectors are saved with the model.
         counts: from `data.count_relations`, in the ids of `known`.
-        balance: from 0, which predicts the likeliest predicate, towards 1, which takes all
-            predicates to be equally common. It trades R for mR, at inference only.
+        balance: trades R for mR, at inference only. A predicate's probability is weighted by
+            1 + balance x (mean count / its count), which maximises R + balance x mR.
         object_phrases, predicate_phrases: see `WordVectors`.
         members: networks that train apart and are averaged. Annotators choose freely among
             near synonyms, and several small networks fit less of that noise than one large one.
@@ -37,7 +38,7 @@ class FactorisedScorer(PairScorer):
 
     TRAINING_ONLY = ("counts",)
     open_vocabulary = True
-    log_counts: Tensor
+    rarity: Tensor
 
     def __init__(
         self,
@@ -49,15 +50,17 @@ class FactorisedScorer(PairScorer):
         predicate_phrases: Mapping[str, str] | None = None,
         members: int = 4,
         width: int = 128,
-        name_dropout: float = 0.1,
-        box_jitter: float = 0.05,
+        name_dropout: float = 0.2,
+        box_jitter: float = 0.03,
     ) -> None:
         super().__init__()
         self.balance, self.name_dropout, self.box_jitter = balance, name_dropout, box_jitter
         self.objects = WordVectors(text_encoder, known.objects, object_phrases)
         self.predicates = WordVectors(text_encoder, known.predicates, predicate_phrases)
-        self.register_buffer("log_counts", self._log_counts(known, counts))
-        self.members = nn.ModuleList(_Member(text_encoder.width, width) for _ in range(members))
+        self.register_buffer("rarity", self._rarity(known, counts))
+        self.members: Any = nn.ModuleList(
+            _Member(text_encoder.width, width) for _ in range(members)
+        )
 
     def describe_boxes(self, scenes: Scenes) -> BoxDescriptions:
         objects = self.objects(scenes.vocabulary.objects)
@@ -95,18 +98,18 @@ class FactorisedScorer(PairScorer):
 
     def _balanced(self, logits: Tensor, names: tuple[str, ...]) -> Tensor:
         """Favour rare predicates, but keep each pair's chance of having any relation."""
-        prior = self.log_counts[self.predicates.rows_of(names)]
-        shares = (logits - self.balance * prior).log_softmax(dim=1)
+        rarity = self.rarity[self.predicates.rows_of(names)]
+        shares = (logits + (self.balance * rarity).log1p()).log_softmax(dim=1)
         return shares + logits.logsumexp(dim=1, keepdim=True)
 
-    def _log_counts(self, known: Vocabulary, counts: np.ndarray | None) -> Tensor:
+    def _rarity(self, known: Vocabulary, counts: np.ndarray | None) -> Tensor:
         """By row of `self.predicates`, then one entry, the median, for any other name."""
         totals = torch.ones(len(self.predicates.rows))
         if counts is not None:
             _, _, outcomes, amounts = torch.as_tensor(counts[counts[:, 2] > 0]).T
             rows = torch.tensor(self.predicates.rows_of(known.predicates))
             totals.index_add_(0, rows[outcomes - 1], amounts.float())
-        return torch.cat([totals, totals.median()[None]]).log()
+        return totals.mean() / torch.cat([totals, totals.median()[None]])
 
 
 class _Member(nn.Module):

@@ -10,6 +10,7 @@ from torch.nn import functional as F
 from .text_encoders import TextEncoder
 
 MAX_CACHED_LISTS = 64
+BLEND_TEMPERATURE = 0.05
 
 
 class WordVectors(nn.Module):
@@ -54,14 +55,24 @@ class WordVectors(nn.Module):
         return vectors
 
     def forward(self, names: tuple[str, ...]) -> Tensor:
-        """(n, width) unit vectors, less the large part that all texts share."""
+        """(n, width) vectors, less the large part that all texts share. A new name becomes a
+        blend of the known names nearest to it, since the model has learned nothing elsewhere."""
         key = names, self.table.device
         if key not in self._lists:
             if len(self._lists) == MAX_CACHED_LISTS:
                 self._lists.clear()
-            with torch.inference_mode(False), torch.no_grad():  # training may use them later
-                self._lists[key] = F.normalize(self.embed(names) - self.table.float().mean(dim=0))
+            # They are kept, and training or full precision may use them later.
+            exact = torch.autocast(self.table.device.type, enabled=False)
+            with torch.inference_mode(False), torch.no_grad(), exact:
+                self._lists[key] = self._in_known_terms(names)
         return self._lists[key]
+
+    def _in_known_terms(self, names: Sequence[str]) -> Tensor:
+        vectors, centre = self.embed(names), self.table.float().mean(dim=0)
+        vectors, known = F.normalize(vectors - centre), F.normalize(self.table.float() - centre)
+        blends = (vectors @ known.T / BLEND_TEMPERATURE).softmax(dim=1) @ known
+        is_new = vectors.new_tensor(self.rows_of(names)) < 0
+        return torch.where(is_new[:, None], blends, vectors)
 
     def _load_from_state_dict(self, *arguments: Any) -> None:
         self._lists.clear()

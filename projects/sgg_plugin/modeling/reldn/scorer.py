@@ -33,7 +33,9 @@ class RelDNScorer(PairScorer):
         self.reads_pixels = visual is not None
 
     def describe_boxes(self, scenes: Scenes) -> BoxDescriptions:
-        return (super() if self.visual is None else self.visual).describe_boxes(scenes)
+        if self.visual is None:
+            return super().describe_boxes(scenes)
+        return self.visual.describe_boxes(scenes)
 
     def forward(self, scenes: Scenes, boxes: BoxDescriptions, pairs: Tensor) -> PairScores:
         terms = []
