@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 from benchmarks.baselines import relation_networks as published
-from sgg_plugin.layers.geometry_embedding import geometry_log_weights
+from sgg_plugin.layers.geometry_embedding import favour_near_boxes, geometry_log_weights
 from tests.relation_helpers import assert_same_values_and_gradients, random_boxes, randomised
 
 
@@ -51,3 +51,12 @@ def test_boxes_get_no_gradient():
     boxes = random_boxes(1, 4).requires_grad_()
     geometry_log_weights(boxes, [nn.Linear(64, 2)])[0].sum().backward()
     assert boxes.grad is None
+
+
+def test_heads_that_favour_near_boxes_see_a_duplicate_but_not_a_distant_box():
+    layer = nn.Linear(64, 4)
+    nn.init.zeros_(layer.weight)
+    favour_near_boxes(layer)
+    boxes = torch.tensor([[[0, 0, 50, 50], [1, 1, 51, 51], [15, 2, 65, 52], [60, 60, 110, 110.0]]])
+    [log_weights] = geometry_log_weights(boxes, [layer])
+    assert (log_weights[:, 0, 0].exp() > 1e-5).sum(dim=0).tolist() == [4, 4, 2, 0]

@@ -75,6 +75,12 @@ def test_an_image_gives_the_same_alone_as_in_a_padded_batch(seed, counts):
         torch.testing.assert_close(together[image, :count], alone[0])
 
 
+@torch.no_grad()
+def test_a_batch_may_have_no_images():
+    module, features, boxes = scene(0, 0, 5)
+    assert module(features, boxes).shape == (0, 5, 12)
+
+
 def test_an_image_without_keys_learns_nothing():
     module, features, boxes = scene(0, 1, 3)
     assert not module(features, boxes, torch.zeros(1, 3, dtype=torch.bool)).any()

@@ -25,9 +25,10 @@ def add_duplicate_removal(rcnn, **options):
 
 
 def steady_attention():
-    """`lr_factors` for Adam, which at its full rate drives the head's attention logits into the
-    hundreds, until training breaks down."""
-    return {"*.relations.*.query.*": 0.1, "*.relations.*.key.*": 0.1}
+    """`lr_factors` for Adam. At its full rate the head's attention logits grow until training
+    breaks down, and duplicate removal often fails to learn to compare ranks."""
+    slow = ["relations.*.query", "relations.*.key", "duplicate_removal.*_embedding"]
+    return {f"*.{layers}.*": 0.1 for layers in slow}
 
 
 def dilated_r101():

@@ -40,6 +40,17 @@ def sinusoids(values: Tensor, frequencies: int) -> Tensor:
     return (values.unsqueeze(1) * rates).add_(phases).sin_()
 
 
+@torch.no_grad()
+def favour_near_boxes(projection: nn.Linear) -> None:
+    """Start the heads of a geometry projection on near boxes, some nearer than others.
+
+    The slowest sine of each offset falls from 0 at one box's distance to -1 at none.
+    """
+    strength = 0.2
+    projection.weight[:, [FREQUENCIES - 1, 3 * FREQUENCIES - 1]] = -strength
+    projection.bias.copy_(-strength * torch.linspace(0.5, 1.3, projection.out_features))
+
+
 def pairs_per_chunk(device: torch.device) -> int:
     """How many box pairs to work on at once: few enough for a CPU's cache, or many for a GPU."""
     return 2**15 if device.type == "cpu" else 2**21

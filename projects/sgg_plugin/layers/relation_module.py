@@ -79,9 +79,11 @@ def attend(
         values = values * is_key[..., None]
     log_weights = log_weights.to(queries.dtype)
 
-    if values.shape == keys.shape and not log_weights.requires_grad:
+    # On a CPU the fused kernel declines narrow values and gradients of the weights, for a fallback
+    # slower than the one below. An empty batch makes it divide by zero and abort the process.
+    if values.shape == keys.shape and not log_weights.requires_grad and values.numel():
         mixed = F.scaled_dot_product_attention(queries, keys, values, log_weights)
-    else:  # the fused kernel declines these cases on a CPU, and its fallback is slower than this
+    else:
         logits = torch.baddbmm(
             log_weights.flatten(0, 1),
             queries.flatten(0, 1),

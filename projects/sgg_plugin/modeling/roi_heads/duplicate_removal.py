@@ -10,7 +10,12 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from ...errors import SggError
-from ...layers.geometry_embedding import geometry_log_weights, pairs_per_chunk, sinusoids
+from ...layers.geometry_embedding import (
+    favour_near_boxes,
+    geometry_log_weights,
+    pairs_per_chunk,
+    sinusoids,
+)
 from ...layers.relation_module import RelationModule, attend
 from .duplicate_targets import keep_targets
 from .padding import leading_mask
@@ -96,6 +101,8 @@ class DuplicateRemoval(nn.Module):
             nn.init.normal_(layer.weight, std=0.01)
             nn.init.zeros_(layer.bias)
         nn.init.constant_(self.classifier.bias, -3.0)
+        # From random geometry, short trainings often settle for judging each box by itself.
+        favour_near_boxes(self.relation.geometry)
 
         ranks = sinusoids(torch.arange(boxes_per_class, dtype=torch.float64), _RANK_FREQUENCIES)
         self.register_buffer("ranks", ranks.float(), persistent=False)
@@ -186,7 +193,8 @@ class DuplicateRemoval(nn.Module):
             context = attend(queries, keys, values, log_weights, present if padded else None)
             return self.classifier((embedded[0] + context).relu())
 
-        step = max(1, pairs_per_chunk(order.device) // max(1, length**2))
+        # Smaller chunks are no faster, and their leftovers fragment the heap by gigabytes.
+        step = max(1, 4 * pairs_per_chunk(order.device) // max(1, length**2))
         chunks = zip(*(each.split(step) for each in (images, order, boxes, present)), strict=True)
         if torch.is_grad_enabled() and pairs > _MAX_STORED_PAIRS:
             return torch.cat([checkpoint(logits_of, *each, use_reentrant=False) for each in chunks])
