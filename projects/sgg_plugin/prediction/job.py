@@ -128,7 +128,7 @@ def _settings(predictor: Predictor, annotations: Annotations | None, every: int)
     for graph in annotations.graphs if annotations else ():
         boxes.update(encode_line(graph))
     settings = {"model": model.hexdigest(), "boxes": annotations and boxes.hexdigest()}
-    for name in ("objects", "predicates", "top_k", "min_score", "predicates_per_pair"):
+    for name in ("objects", "predicates", "top_k", "min_score", "predicates_per_pair", "bfloat16"):
         settings[name] = getattr(predictor, name)
     return json.loads(json.dumps(settings | {"every": every}))  # as they will be read back
 
