@@ -63,7 +63,7 @@ def test_loss_equals_the_published_one(seed, counts, box_classes):
 @pytest.mark.parametrize("box_classes", [1, CLASSES])
 def test_recomputing_in_chunks_changes_nothing(monkeypatch, box_classes):
     monkeypatch.setattr(duplicate_removal, "_MAX_STORED_PAIRS", 0)
-    monkeypatch.setattr(duplicate_removal, "pairs_per_chunk", lambda device: 27)
+    monkeypatch.setattr(duplicate_removal, "pairs_per_chunk", lambda device: 54)
     assert_loss_is_the_published_one(*scene(0, [9, 4], box_classes))
 
 
@@ -87,6 +87,24 @@ def test_pruning_keeps_the_best_class():
     candidates.scores = torch.tensor([0.01, 0.03, 0.02, 0.01]).double().expand(1, 3, -1)
     [found] = network.inference(candidates, [SIZE], 0, 100)
     assert found.pred_classes.tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize("box_classes", [1, CLASSES])
+def test_recomputing_gives_the_stored_gradients_under_autocast(monkeypatch, box_classes):
+    network, candidates = scene(0, [9, 4], box_classes)
+    network.float()
+    tensors = candidates.features, candidates.scores, candidates.boxes
+    candidates = Candidates(*(each.detach().float() for each in tensors), candidates.counts)
+    targets = [objects_near(image_of(candidates, image)[2]) for image in range(2)]
+
+    def gradients():
+        with torch.autocast("cpu", torch.bfloat16):
+            loss = network.loss(candidates, targets)
+        return torch.autograd.grad(loss, list(network.parameters()))
+
+    stored = gradients()
+    monkeypatch.setattr(duplicate_removal, "_MAX_STORED_PAIRS", 0)
+    torch.testing.assert_close(gradients(), stored, atol=1e-2, rtol=1e-2)
 
 
 def test_training_on_1203_classes_stores_less_than_one_value_a_pair():

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import torch
 from detectron2.structures import Boxes, Instances
 from torch import Tensor, nn
-from torch.utils.checkpoint import checkpoint
 
 from ...errors import SggError
 from ...layers.geometry_embedding import (
@@ -17,6 +16,7 @@ from ...layers.geometry_embedding import (
     sinusoids,
 )
 from ...layers.relation_module import RelationModule, attend
+from .chunking import map_chunks
 from .duplicate_targets import keep_targets
 from .padding import leading_mask
 
@@ -179,26 +179,29 @@ class DuplicateRemoval(nn.Module):
         shared_geometry = self._shared_geometry(candidates.boxes, pairs)
         padded = min(candidates.counts) < length
 
-        def logits_of(images: Tensor, order: Tensor, boxes: Tensor, present: Tensor) -> Tensor:
-            rows = images[:, None] * padded_length + order
+        def logits_of(groups: slice) -> Tensor:
+            rows = images[groups, None] * padded_length + order[groups]
             embedded, queries, keys, values = (
                 _select(box_part, rows).add_(rank_part[:, None])
                 for box_part, rank_part in zip(by_box, by_rank, strict=True)
             )
             if shared_geometry is None:
-                [log_weights] = geometry_log_weights(boxes, [self.relation.geometry])
+                [log_weights] = geometry_log_weights(boxes[groups], [self.relation.geometry])
             else:
-                cells = rows[:, :, None] * padded_length + order[:, None]
+                cells = rows[:, :, None] * padded_length + order[groups, None]
                 log_weights = _select(shared_geometry, cells)
-            context = attend(queries, keys, values, log_weights, present if padded else None)
+            is_key = present[groups] if padded else None
+            context = attend(queries, keys, values, log_weights, is_key)
             return self.classifier((embedded[0] + context).relu())
 
-        # Smaller chunks are no faster, and their leftovers fragment the heap by gigabytes.
-        step = max(1, 4 * pairs_per_chunk(order.device) // max(1, length**2))
-        chunks = zip(*(each.split(step) for each in (images, order, boxes, present)), strict=True)
-        if torch.is_grad_enabled() and pairs > _MAX_STORED_PAIRS:
-            return torch.cat([checkpoint(logits_of, *each, use_reentrant=False) for each in chunks])
-        return torch.cat([logits_of(*each) for each in chunks])
+        if torch.is_grad_enabled() and pairs <= _MAX_STORED_PAIRS:
+            return logits_of(slice(None))
+        step = max(1, 2 * pairs_per_chunk(order.device) // max(1, length**2))
+        geometry = (
+            self.relation.geometry.parameters() if shared_geometry is None else [shared_geometry]
+        )
+        inputs = [*by_box, *by_rank, *geometry, *self.classifier.parameters()]
+        return map_chunks(logits_of, len(order), step, inputs)
 
     def _embed(self, features: Tensor, length: int) -> tuple[list[Tensor], list[Tensor]]:
         """The embedding, queries, keys and values, each as a part by box plus a part by rank.
