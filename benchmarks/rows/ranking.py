@@ -1,0 +1,77 @@
+"""From DETR's feature map and its 100 boxes of a real photo to RelDN's top 100 triplets.
+
+How much can be skipped depends on the scores, so these must be real. Weights of the paper's size
+are too large to ship; the row trains them on other photos, model-labelled by the default model.
+"""
+
+import skimage.data
+import torch
+
+from benchmarks.baselines import reldn as plain
+from benchmarks.harness import Comparison
+from sgg_plugin.engine.inference import GraphModel
+from sgg_plugin.layers.ranking import TripletRanker, all_pairs
+from sgg_plugin.modeling import RelDN
+from sgg_plugin.structures import Scenes
+
+TRAINING_STEPS = 60
+
+
+def observe(teacher, photo):
+    """All of DETR's queries, best first."""
+    detector = teacher.model.detector
+    detector.score_threshold, detector.nms_threshold = 0.0, 1.0
+    seen = detector([teacher.prepare(photo)["image"].to(teacher.model.device)])
+    return seen.detections[0], seen.features
+
+
+def trained_reldn(teacher, photos):
+    torch.manual_seed(0)
+    names, labeller = teacher.vocabulary, teacher.model.scorer
+    model = RelDN(vocabulary=names, detector=teacher.model.detector).to(teacher.model.device)
+    lessons = []
+    for found, features in (observe(teacher, photo) for photo in photos):
+        found = found[:10]
+        scenes, pairs = Scenes.join([found], names, features), all_pairs(10, model.device)
+        with torch.no_grad():
+            logits = labeller(scenes, labeller.describe_boxes(scenes), pairs).logits
+        lessons.append((scenes, pairs, logits.softmax(dim=1)))
+
+    optimizer = torch.optim.Adam(model.scorer.parameters(), lr=1e-4, fused=True)
+    for step in range(TRAINING_STEPS):
+        scenes, pairs, wanted = lessons[step % len(lessons)]
+        logits = model.scorer(scenes, model.scorer.describe_boxes(scenes), pairs).logits
+        torch.nn.functional.cross_entropy(logits, wanted).backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    return model.eval().requires_grad_(False)
+
+
+def pair_ranking(device):
+    teacher, data = GraphModel(device=device), skimage.data
+    model = trained_reldn(teacher, [data.coffee(), data.chelsea(), data.astronaut(), data.rocket()])
+    found, features = observe(teacher, data.stereo_motorcycle()[0])
+    scenes, pairs = Scenes.join([found], model.vocabulary, features), all_pairs(len(found), device)
+    details = {"boxes": len(found)}
+
+    def tuned():
+        boxes = model.scorer.describe_boxes(scenes)
+        details["pairs_scored"] = 0
+
+        def probabilities(chunk):
+            details["pairs_scored"] += len(chunk)
+            return model.scorer(scenes, boxes, chunk).logits.softmax(dim=1)[:, 1:]
+
+        top = TripletRanker(100, [1])(pairs, scenes.scores, probabilities)
+        return torch.cat([top.pairs, top.predicates[:, None]], dim=1)
+
+    def baseline():
+        probabilities = plain.PlainScorer(model.scorer)(scenes, pairs).softmax(dim=1)[:, 1:]
+        return plain.top_triplets(pairs, scenes.scores, probabilities)[0]
+
+    return Comparison(
+        tuned, baseline, lambda a, b: sorted(a.tolist()) == sorted(b.tolist()), details
+    )
+
+
+ROWS = {"pair_ranking": pair_ranking}
