@@ -5,6 +5,7 @@ import torch
 import yaml
 from detectron2.config import LazyCall as L
 from detectron2.config import instantiate
+from detectron2.modeling.backbone.resnet import BasicBlock, ResNet
 
 from sgg_plugin import InputError
 from sgg_plugin.engine import model_folder
@@ -52,6 +53,7 @@ def test_the_folder_needs_no_path_and_no_dataset(saved, folder):
         ({"_target_": "sgg_plugin.modeling.weights.os.mkdir", "path": "RAN"}, "is not a class"),
         ({"_target_": {"_target_": "os.mkdir", "path": "RAN"}}, "is not a class"),
         ([{"x": {"_target_": "os.mkdir", "path": "RAN"}}], r"model\.sampler\.0\.x: os\.mkdir"),
+        ({"_class_": "os.mkdir"}, r"os\.mkdir is not a class"),
         ("${oc.env:HOME}", r"model\.sampler: interpolations"),
         (
             {"_target_": "sgg_plugin.modeling.RCNNDetector", "weights": "a.pkl"},
@@ -102,6 +104,16 @@ def test_a_failed_save_leaves_the_old_folder_whole(saved, folder, monkeypatch):
         save_model(*saved[:2], folder)
     assert list(folder.parent.iterdir()) == [folder]
     assert load_model(folder).model.vocabulary == saved[0].vocabulary
+
+
+def test_a_class_can_be_an_argument(tmp_path):
+    config = quick_config()
+    config.model.detector.rcnn.backbone.stages[0] = L(ResNet.make_stage)(
+        block_class=BasicBlock, num_blocks=2, in_channels=24, out_channels=24
+    )
+    save_model(instantiate(config.model), describe_model(config), tmp_path / "model")
+    stage = load_model(tmp_path / "model").model.detector.rcnn.backbone.res2
+    assert [type(block) for block in stage] == [BasicBlock] * 2
 
 
 class OwnDetector(GivenBoxes):

@@ -112,6 +112,8 @@ def _plain(node: Any, key: str, vocabulary: Vocabulary) -> Any:
     if isinstance(node, Vocabulary):
         written_out = {"_target_": stored_name(Vocabulary), **asdict(node)}
         return dict(_THE_VOCABULARY) if node == vocabulary else written_out
+    if isinstance(node, type):  # such as a ResNet's block_class
+        return {"_class_": stored_name(node)}
     if isinstance(node, Sequence):
         return [_plain(each, f"{key}.{at}", vocabulary) for at, each in enumerate(node)]
     if not isinstance(node, Mapping):
@@ -182,6 +184,8 @@ class _Builder:
             return node
         if node == _THE_VOCABULARY:
             return self.vocabulary
+        if "_class_" in node:
+            return self._target({"_target_": node["_class_"]}, key)
 
         target = self._target(node, key) if "_target_" in node else dict
         arguments = {
