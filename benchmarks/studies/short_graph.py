@@ -19,6 +19,14 @@ from sgg_plugin.graph.boxes import iou
 from sgg_plugin.modeling.detectors.cache import DetectorCache
 from sgg_plugin.prediction import short_graph
 
+# To the model these are words of their own, but a reader takes them for the same.
+WORDINGS = PREDICATE_PHRASES | {
+    "hold": "holding",
+    "look": "looking at",
+    "ride": "riding",
+    "sit on": "sitting on",
+}
+
 
 def same_objects(graph, truth):
     """(predicted, true) booleans."""
@@ -49,7 +57,7 @@ def same_triplets(graph, truth, any_predicate):
     )
     if any_predicate:
         return forward | backward
-    phrases = np.array([PREDICATE_PHRASES.get(name, name) for name in truth.predicates], str)
+    phrases = np.array([WORDINGS.get(name, name) for name in truth.predicates], str)
     return forward & (np.array(graph.predicates, str)[:, None] == phrases)
 
 

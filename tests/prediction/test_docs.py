@@ -4,6 +4,7 @@ import re
 import runpy
 import shlex
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -19,7 +20,7 @@ def test_the_page(photo, video, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
     photo("photo.jpg"), photo("photos/a.jpg"), video.rename("clip.mp4")
-    write_lines([riders()], "annotations.jsonl")
+    write_lines([replace(riders(), predicates=["next to", "riding", "on"])], "annotations.jsonl")
     Path("predicates.txt").write_text("riding\nnext to\n")
     page = (ROOT / "docs/prediction.md").read_text(encoding="utf-8")
     names = {}

@@ -71,6 +71,11 @@ def test_a_larger_person_does_not_take_anothers_racket():
     assert kept(objects, [(0, "hold", 2, 0.5), (1, "hold", 2, 0.6)]) == [(1, "hold", 2)]
 
 
+def test_a_person_looks_at_one_thing():
+    relations = [(0, "looking at", 1, 0.6), (0, "looking at", 2, 0.5)]
+    assert kept(touching("man", "oven", "sink"), relations) == [(0, "looking at", 1)]
+
+
 def test_a_crowd_shows_its_largest_examples():
     people = [("man", [0, 0, side, side], 1.0) for side in (2, 3, 30, 40, 50)]
     relations = [(row, "on", 5, 0.6 - row / 100) for row in range(5)]

@@ -51,6 +51,7 @@ class Kind(NamedTuple):
         is_general: an action would say the same and more, as "riding" does for "on".
         is_vague: it holds for nearly any two things.
         is_spatial: the boxes' places alone can bear it out.
+        is_gaze: its subject can do it to one thing at a time.
         converse: what says the same from the object's side.
         owns_object, rests_on_object: its object has one owner; its subject has one support.
         direction, is_reversed: which order it puts its ends in, if any, and which way round.
@@ -60,6 +61,7 @@ class Kind(NamedTuple):
     is_general: bool
     is_vague: bool
     is_spatial: bool
+    is_gaze: bool
     converse: str | None
     owns_object: bool
     rests_on_object: bool
@@ -81,6 +83,7 @@ def kind_of(predicate: str) -> Kind:
         is_general=word in _VAGUE or word in _PLAIN,
         is_vague=word in _VAGUE,
         is_spatial=word in _VAGUE | _DEPTH | _PLAIN and word not in _OWNING,
+        is_gaze=word in _GAZE,
         converse=_CONVERSES.get(word),
         owns_object=word in _OWNING,
         rests_on_object=word in _SUPPORTED,

@@ -153,6 +153,8 @@ class _Accepted:
         kind, labels = kind_of(predicate), (self._labels[subject], self._labels[object_])
         wording = (predicate, *labels) if kind.worth == 1 else (predicate,)
         claims: set[tuple] = {("partner", subject, predicate, labels[1])}
+        if kind.is_gaze:
+            claims.add(("gaze of", subject))
         if kind.owns_object:
             claims.add(("owner of", object_))
         if kind.rests_on_object:
