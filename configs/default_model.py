@@ -6,7 +6,7 @@ from detectron2.data.datasets.builtin_meta import COCO_CATEGORIES
 
 from sgg_plugin import Vocabulary
 from sgg_plugin.data import with_detections
-from sgg_plugin.modeling import DetrDetector, OwlLabeller
+from sgg_plugin.modeling import DetrDetector, OwlLabeller, ResizeIntoRange
 
 from .common.data.vcoco import dataloader
 from .common.english import DEFAULT_PREDICATES
@@ -33,6 +33,9 @@ _detected = L(with_detections)(
 dataloader.train.dataset.names = [*["vrd_train"] * 2, "vcoco_full_trainval", *[_detected] * 4]
 dataloader.train.mapper.update(load_images=False, augmentations=[L(T.RandomFlip)()])
 dataloader.train.update(total_batch_size=72, aspect_ratio_grouping=False)
+dataloader.test.mapper.augmentations = [
+    L(ResizeIntoRange)(smallest=640, largest=800, max_size=1333)
+]
 dataloader.evaluator.evaluators[0].ks = [1, 2, 5, 10, 20, 50, 100]
 
 train.update(max_iter=2600, output_dir="output/default_model")

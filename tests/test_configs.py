@@ -106,6 +106,8 @@ def test_the_small_recipes_train(name, standard_datasets, tmp_path):
         for resize in loader.mapper.augmentations:
             if "short_edge_length" in resize:
                 resize.short_edge_length = 64
+            if "smallest" in resize:
+                resize.smallest = 64
     if name.startswith(("vcoco", "default")):
         config.model.detector.score_threshold = 0.9
     assert "predcls/R@50" in two_steps(config, tmp_path)

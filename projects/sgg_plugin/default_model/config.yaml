@@ -351,6 +351,7 @@ model:
   overlapping_only: false
   max_boxes: 100
 augmentations:
-- _target_: detectron2.data.transforms.augmentation_impl.ResizeShortestEdge
-  short_edge_length: 480
-  max_size: 800
+- _target_: sgg_plugin.modeling.ResizeIntoRange
+  smallest: 640
+  largest: 800
+  max_size: 1333

@@ -1,5 +1,9 @@
 """Linear layers that reach a CPU's full float32 rate."""
 
+from collections.abc import Callable
+from typing import Any
+
+import torch
 from torch import Tensor, nn
 from torch.compiler import is_exporting
 from torch.nn import functional as F
@@ -17,13 +21,40 @@ def fast_linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> T
     if (
         is_exporting()
         or inputs.device.type != "cpu"
+        or torch.is_autocast_enabled("cpu")  # lower precisions go to oneDNN anyway
         or inputs.numel() * len(weight) < _MIN_PRODUCTS
     ):
         return F.linear(inputs, weight, bias)
-    pixels = inputs.reshape(1, -1, 1, inputs.shape[-1]).permute(0, 3, 1, 2)  # channels last
+    outputs = _LinearByConvolution.apply(inputs.reshape(-1, inputs.shape[-1]), weight, bias)
+    return outputs if inputs.dim() == 2 else outputs.view(*inputs.shape[:-1], len(weight))
+
+
+class _LinearByConvolution(torch.autograd.Function):
+    """A convolution's own backward pass is several times slower than these two products."""
+
+    @staticmethod
+    def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        context.save_for_backward(inputs, weight)
+        return _convolve(F.conv2d, inputs, weight, bias).detach()  # callers may change it in place
+
+    @staticmethod
+    def backward(context: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        (inputs, weight), needed = context.saved_tensors, context.needs_input_grad
+        return (
+            _convolve(F.conv_transpose2d, upstream, weight) if needed[0] else None,
+            _convolve(F.conv_transpose2d, upstream.T, inputs) if needed[1] else None,
+            upstream.sum(dim=0) if needed[2] else None,
+        )
+
+
+def _convolve(
+    convolution: Callable[..., Tensor], rows: Tensor, kernel: Tensor, bias: Tensor | None = None
+) -> Tensor:
+    """`rows @ kernel.T` by `conv2d`, or `rows @ kernel` by `conv_transpose2d`."""
+    pixels = rows.contiguous().view(1, len(rows), 1, -1).permute(0, 3, 1, 2)  # channels last
     # Dilation cannot affect a 1 x 1 kernel, but without it one thread is sent back to MKL.
-    outputs = F.conv2d(pixels, weight[:, :, None, None], bias, dilation=2)
-    return outputs.permute(0, 2, 3, 1).reshape(*inputs.shape[:-1], len(weight))
+    outputs = convolution(pixels, kernel[:, :, None, None], bias, dilation=2)
+    return outputs.permute(0, 2, 3, 1).reshape(len(rows), -1)
 
 
 class FastLinear(nn.Linear):

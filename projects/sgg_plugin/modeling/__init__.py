@@ -4,6 +4,7 @@ A model folder may name the classes listed here, and no others of this package.
 """
 
 from ..layers.ranking import TripletRanker
+from ..layers.resize import ResizeIntoRange
 from .config import add_sgg_config
 from .detectors import Detector, DetrDetector, GivenBoxes, RCNNDetector, TimmBackbone
 from .meta_arch import BoxLabeller, PromptSGG, RelDN, SceneGraphModel, VisualRelationPretraining
@@ -42,6 +43,7 @@ __all__ = [
     "RelationBoxHead",
     "RelationROIHeads",
     "RelationTransformer",
+    "ResizeIntoRange",
     "SceneGraphModel",
     "SiglipTextEncoder",
     "SoftPrompt",
