@@ -2,19 +2,18 @@
 
     python benchmarks/studies/prompt_pretraining.py OUTPUT [--seeds 0 1 2]
 
-Each seed runs the quick pre-training, then fine-tunes each prompt from three starts: the whole
-checkpoint, its detector alone, and nothing. The whole checkpoint is also scored on relations
-between two novel objects, and fine-tuned without two predicates. The figures are R@20 on the test
-split. A run that OUTPUT already holds is not repeated.
+Each seed runs the quick pre-training, then fine-tunes each prompt from its checkpoint, from random
+weights, and from its checkpoint with two predicates withheld in place of three shapes. The figures
+are R@20 on the test split. A run that OUTPUT already holds is not repeated.
 """
 
 import argparse
 import json
 from collections import defaultdict
+from itertools import product
 from pathlib import Path
 
 import numpy as np
-import torch
 from detectron2.utils.env import seed_all_rng
 from tabulate import tabulate
 
@@ -23,7 +22,15 @@ from sgg_plugin.engine.overrides import load_config
 from sgg_plugin.engine.training import evaluate, train
 
 CONFIGS = Path(__file__).parents[2] / "configs/quick"
-NOVEL_PREDICATES = ["below", "wired to"]
+STARTS = {
+    "pre-trained": [],
+    "random": ["train.init_checkpoint=''"],
+    "pre-trained, two predicates withheld": [
+        "dataloader.novel.objects=[]",
+        "dataloader.novel.predicates=['below','wired to']",
+        "model.tasks=[predcls]",
+    ],
+}
 COLUMNS = {
     "PredCls": "predcls/R@20",
     "base": "predcls/base-R@20",
@@ -53,29 +60,6 @@ def run(name, folder, seed, overrides):
     return json.loads(result.read_text())
 
 
-def starts(pretrained):
-    """The overrides of each kind of fine-tuning."""
-    whole, part = pretrained / "model_final.pth", pretrained / "detector.pth"
-    weights = torch.load(whole)["model"]
-    torch.save({"model": {k: v for k, v in weights.items() if k.startswith("detector.")}}, part)
-    predcls = "model.tasks=[predcls]"
-    return {
-        "pre-trained": [f"train.init_checkpoint={whole}"],
-        "its detector alone": [
-            f"train.init_checkpoint={part}",
-            "train.new_weights=['scorer.*']",
-            predcls,
-        ],
-        "nothing": ["train.init_checkpoint=''", predcls],
-        "pre-trained, two predicates withheld": [
-            f"train.init_checkpoint={whole}",
-            "dataloader.novel.objects=[]",
-            f"dataloader.novel.predicates={NOVEL_PREDICATES}",
-            predcls,
-        ],
-    }
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("output", type=Path)
@@ -83,13 +67,14 @@ def main():
     arguments = parser.parse_args()
 
     runs = defaultdict(list)
-    for seed in arguments.seeds:
+    for (number, start), prompt, seed in product(
+        enumerate(STARTS), ("hard", "soft"), arguments.seeds
+    ):
         pretrained = arguments.output / f"pretrain_{seed}"
         run("vrm_pretrain", pretrained, seed, [])
-        for prompt in ("hard", "soft"):
-            for number, (start, overrides) in enumerate(starts(pretrained).items()):
-                folder = arguments.output / f"{prompt}_{number}_{seed}"
-                runs[prompt, start].append(run(f"prompt_{prompt}", folder, seed, overrides))
+        overrides = [f"train.init_checkpoint={pretrained}/model_final.pth", *STARTS[start]]
+        folder = arguments.output / f"{prompt}_{number}_{seed}"
+        runs[prompt, start].append(run(f"prompt_{prompt}", folder, seed, overrides))
 
     table = []
     for (prompt, start), results in runs.items():

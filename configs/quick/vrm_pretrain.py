@@ -20,7 +20,7 @@ model = pretraining(
         text=L(TinyTextEncoder)(width=64, layers=2),
     ),
 )
-model.mask_rate = 0.4  # a line's colour is learned from the one word that names it
+model.update(mask_rate=0.4, near_misses=4)  # a line's colour shows in one word of its caption
 model.detector.rcnn.roi_heads.box_predictor.update(test_nms_thresh=0.65, test_topk_per_image=24)
 
 del dataloader.evaluator

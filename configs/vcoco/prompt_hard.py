@@ -11,6 +11,7 @@ model = fine_tuning(_pretrained, HardPrompt)
 model.max_boxes = 30
 model.scorer.update(temperature=0.01, max_pairs=50)
 
+dataloader.evaluator.evaluators[0].ks = [1, 2, 5, 10, 20, 50, 100]
 dataloader.train.total_batch_size = 4
 optimizer.lr = 2e-3
 optimizer.params.lr_factors = {"scorer.projection.*": 0.5}

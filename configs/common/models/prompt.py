@@ -26,6 +26,7 @@ def pretraining(detector, encoders):
         masked_token=True,
         length=4,
         mask_rate=0.15,
+        near_misses=0,
         max_captions=64,
     )
 

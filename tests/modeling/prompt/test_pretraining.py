@@ -1,12 +1,13 @@
 import pytest
 import torch
 from detectron2.config import instantiate
+from detectron2.utils.env import seed_all_rng
 from torch.nn import functional as F
 
 from sgg_plugin.errors import SggError
 from sgg_plugin.layers.pooling import enclosing_boxes
 from sgg_plugin.modeling import GivenBoxes, SiglipTextEncoder, TinyTextEncoder
-from sgg_plugin.modeling.prompt.captions import find_anchors, sample_captions
+from sgg_plugin.modeling.prompt.captions import find_anchors, one_word_away, sample_captions
 from sgg_plugin.modeling.prompt.pretraining_losses import (
     contrastive_loss,
     masked_region_loss,
@@ -76,6 +77,12 @@ def test_anchors_span_their_region_and_a_stray_region_is_its_own():
     assert find_anchors(described[:2], regions[:0])[0].tolist() == [[0, 0], [1, 1]]
 
 
+def test_near_misses_swap_words_that_fit_the_same_place():
+    texts = ["cup tied to post", "dog wired to wall", "sun", ""]
+    assert one_word_away(texts, 9) == ["cup wired to post", "dog tied to wall"]
+    assert one_word_away(texts, 0) == []
+
+
 def test_labels_and_triplets_stand_in_for_missing_captions():
     [one] = inputs(1)
     boxes = one["instances"].gt_boxes.tensor
@@ -108,7 +115,7 @@ def test_every_batch_gives_the_three_losses(model, boxes, captions, bfloat16):
 def test_no_label_reaches_pretraining_on_captions(model):
     [one], totals = inputs(1), []
     for _ in range(2):
-        torch.manual_seed(0)
+        seed_all_rng(0)
         totals.append(sum(backward(model, [one]).values()))
         one["instances"].gt_classes = one["instances"].gt_classes.roll(3)
     assert totals[0] == totals[1]

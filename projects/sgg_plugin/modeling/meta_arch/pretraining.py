@@ -11,7 +11,7 @@ from ...errors import SggError
 from ...graph import Vocabulary
 from ...structures import Scenes
 from ..detectors import Detector, Observation
-from ..prompt.captions import Captions, sample_captions
+from ..prompt.captions import Captions, one_word_away, sample_captions
 from ..prompt.pretraining_losses import contrastive_loss, masked_region_loss, masked_token_loss
 from ..prompt.text_encoders import MaskedTextEncoder
 from ..prompt.visual_relation import (
@@ -35,6 +35,8 @@ class VisualRelationPretraining(nn.Module):
         length: the number of vectors that the masked-token loss decodes from a region. The soft
             prompt starts from that decoder.
         mask_rate: the share of words and of regions that is hidden.
+        near_misses: how many wrong captions, a word away from it, each caption adds to the
+            contrastive loss. Each costs a text pass.
         max_captions: the most captions drawn from an image.
     """
 
@@ -46,6 +48,7 @@ class VisualRelationPretraining(nn.Module):
         masked_token: bool = True,
         length: int = 4,
         mask_rate: float = 0.15,
+        near_misses: int = 0,
         max_captions: int = 64,
     ) -> None:
         super().__init__()
@@ -57,6 +60,7 @@ class VisualRelationPretraining(nn.Module):
                 'names=["object"]'
             )
         self.detector, self.mask_rate, self.max_captions = detector, mask_rate, max_captions
+        self.near_misses = near_misses
         # The weights have the names that they will have in PromptSGG.
         self.scorer = nn.ModuleDict({"encoders": encoders})
         self.loss_names = ["loss_contrastive", "loss_masked_region"]
@@ -96,7 +100,8 @@ class VisualRelationPretraining(nn.Module):
         encoded = encoders.image.encode(
             regions, anchors, torch.cat([each.boxes for each in captions]), masked
         )
-        distinct = {text: at for at, text in enumerate(dict.fromkeys(texts))}
+        candidates = dict.fromkeys([*texts, *one_word_away(texts, self.near_misses)])
+        distinct = {text: at for at, text in enumerate(candidates)}
         losses = {
             "loss_contrastive": contrastive_loss(
                 encoders.project(encoded.triples),

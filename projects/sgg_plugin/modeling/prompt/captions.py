@@ -1,5 +1,8 @@
 """An image's captions, each tied to the two regions that it is most likely about."""
 
+import random
+from collections import defaultdict
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import torch
@@ -57,6 +60,28 @@ def find_anchors(described: Tensor, regions: Tensor) -> tuple[Tensor, Tensor]:
     own_rows = len(regions) + unmatched.cumsum(dim=0) - 1
     anchors = torch.where(unmatched[:, None], own_rows[:, None], anchors)
     return anchors, torch.cat([regions, described[unmatched]])
+
+
+def one_word_away(texts: list[str], most: int) -> list[str]:
+    """Up to `most` variants of each text. In each, one word gives way to another that some text
+    has before the same next word: "tied to" becomes "wired to".
+
+    A batch's true captions mostly differ in their objects, so they alone teach few predicates.
+    """
+    sentences = [text.split() for text in dict.fromkeys(texts)]
+    before = defaultdict(set)
+    for words in sentences:
+        for word, following in pairwise(words):
+            before[following].add(word)
+    variants = []
+    for words in sentences:
+        own = [
+            " ".join([*words[:at], random.choice(others), *words[at + 1 :]])
+            for at, (word, following) in enumerate(pairwise(words))
+            if (others := sorted(before[following] - {word}))
+        ]
+        variants += random.sample(own, min(most, len(own)))
+    return variants
 
 
 def _annotations_as_captions(one: dict[str, Any]) -> tuple[list[str], Tensor]:

@@ -15,7 +15,7 @@ def contrastive_loss(regions: Tensor, texts: Tensor, text_of: Tensor, temperatur
 
     Args:
         regions: (C, D).
-        texts: (U, D) the distinct captions.
+        texts: (U, D) the distinct captions, and any wrong ones.
         text_of: (C,) each region's caption.
     """
     logits = cosines(regions, texts) / temperature
