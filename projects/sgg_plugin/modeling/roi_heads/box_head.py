@@ -48,7 +48,7 @@ class RelationBoxHead(FastRCNNConvFCHead):
             nn.ModuleList(RelationModule(dim, num_heads, key_dim) for _ in range(count))
             for dim, count in zip(fc_dims, num_relations, strict=True)
         )
-        for relation in self._all_relations():
+        for relation in _relations_in(self):
             nn.init.zeros_(relation.value.weight)
 
     def forward(self, pooled: Tensor, boxes: list[Tensor], key_counts: list[int]) -> Tensor:
@@ -64,7 +64,7 @@ class RelationBoxHead(FastRCNNConvFCHead):
         counts = [len(each) for each in boxes]
         padded_boxes = pad(torch.cat(boxes), counts)
         is_key = leading_mask(key_counts, padded_boxes)
-        projections = [relation.geometry for relation in self._all_relations()]
+        projections = [relation.geometry for relation in _relations_in(self)]
         log_weights = iter(geometry_log_weights(padded_boxes, projections))
 
         for conv in self.conv_norm_relus:
@@ -72,10 +72,11 @@ class RelationBoxHead(FastRCNNConvFCHead):
         features = pooled.flatten(1)
         for fc, relations in zip(self.fcs, self.relations, strict=True):
             batch = pad(fc(features), counts)
-            for relation in relations:
+            for relation in _relations_in(relations):
                 batch = batch + attend(*relation.project(batch), next(log_weights), is_key)
             features = unpad(batch, counts).relu()
         return features
 
-    def _all_relations(self) -> list[RelationModule]:
-        return [each for each in self.relations.modules() if isinstance(each, RelationModule)]
+
+def _relations_in(module: nn.Module) -> list[RelationModule]:
+    return [each for each in module.modules() if isinstance(each, RelationModule)]

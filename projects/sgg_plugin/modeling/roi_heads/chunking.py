@@ -39,7 +39,8 @@ class _Recomputed(torch.autograd.Function):
         for chunk in chunks[1:]:
             result[chunk] = function(chunk)
         device = result.device.type
-        ctx.autocast = device, torch.get_autocast_dtype(device), torch.is_autocast_enabled(device)
+        precision = torch.get_autocast_dtype(device), torch.is_autocast_enabled(device)
+        ctx.autocast = torch.autocast(device, *precision, cache_enabled=False)
         ctx.function, ctx.chunks, ctx.inputs = function, chunks, inputs
         return result
 
@@ -48,7 +49,7 @@ class _Recomputed(torch.autograd.Function):
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
         totals = [torch.zeros_like(each, dtype=_at_least_float32(each)) for each in ctx.inputs]
         for chunk in ctx.chunks:
-            with torch.enable_grad(), torch.autocast(*ctx.autocast, cache_enabled=False):
+            with torch.enable_grad(), ctx.autocast:
                 part = ctx.function(chunk)
             gradients = torch.autograd.grad(part, ctx.inputs, upstream[chunk])
             for total, gradient in zip(totals, gradients, strict=True):

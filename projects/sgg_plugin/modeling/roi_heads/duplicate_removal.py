@@ -194,7 +194,7 @@ class DuplicateRemoval(nn.Module):
             context = attend(queries, keys, values, log_weights, is_key)
             return self.classifier((embedded[0] + context).relu())
 
-        if torch.is_grad_enabled() and pairs <= _MAX_STORED_PAIRS:
+        if by_box[0].requires_grad and pairs <= _MAX_STORED_PAIRS:
             return logits_of(slice(None))
         step = max(1, 2 * pairs_per_chunk(order.device) // max(1, length**2))
         geometry = (
