@@ -1,6 +1,7 @@
 """Sizes past which input is refused. Each is far above real use."""
 
 MAX_IMAGE_PIXELS = 150_000_000
+MAX_INPUT_PIXELS = 25_000_000  # in one image given to a model, after its resizing
 MAX_ANNOTATED_BOXES = 10_000  # in one image of an annotation file
 MAX_SCORED_BOXES = 1_000  # in one image given to a model: a million pairs
 MAX_NAMES = 200_000  # object or predicate names in one vocabulary

@@ -1,14 +1,18 @@
 import shutil
 
+import numpy as np
 import pytest
 import torch
 import yaml
 from detectron2.config import LazyCall as L
 from detectron2.config import instantiate
+from detectron2.data.transforms import Resize
 from detectron2.modeling.backbone.resnet import BasicBlock, ResNet
 
-from sgg_plugin import InputError
+from sgg_plugin import InputError, SggError
 from sgg_plugin.engine import model_folder
+from sgg_plugin.engine.allow_list import stored_name
+from sgg_plugin.engine.inference import GraphModel
 from sgg_plugin.engine.model_folder import describe_model, load_model, save_model
 from sgg_plugin.modeling import GivenBoxes
 from tests.scenes import quick_config
@@ -82,6 +86,8 @@ ALIASES = "format_version: 1\na0: &a0 [1, 1]\n" + "".join(
         ("config.yaml", "model: !!python/object/apply:os.mkdir [RAN]", "not plain YAML"),
         ("config.yaml", "[" * 5000, "not plain YAML"),
         ("config.yaml", ALIASES + "model: *a29", "too large"),
+        ("config.yaml", ALIASES + "model: {_target_: *a29}", "too large"),
+        ("config.yaml", "format_version: 2020-13-45", "not plain YAML"),
         ("config.yaml", "", "no format_version"),
         ("vocabulary.json", "[]", "must list 'objects'"),
         ("model.safetensors", "half", "damaged"),
@@ -92,6 +98,21 @@ def test_a_damaged_or_newer_folder_is_refused(folder, name, content, message):
     (folder / name).write_text(content)
     with pytest.raises(InputError, match=message):
         load_model(folder)
+
+
+@pytest.mark.parametrize("sizes", [{"width": 30_000}, {"width": 1, "members": 10**9}])
+def test_a_config_cannot_take_more_memory_than_its_weights_explain(tmp_path, sizes):
+    folder = shutil.copytree(model_folder.DEFAULT_MODEL, tmp_path / "model")
+    edit(folder, lambda config: config["model"]["scorer"].update(sizes))
+    with pytest.raises(InputError, match=r"model\.scorer: .* larger than the folder's weights"):
+        load_model(folder)
+
+
+def test_a_config_cannot_enlarge_a_photo_without_limit(folder):
+    resize = {"_target_": stored_name(Resize), "shape": [10**5, 10**5]}
+    edit(folder, lambda config: config.update(augmentations=[resize]))
+    with pytest.raises(SggError, match="100,000 x 100,000"):
+        GraphModel(folder).prepare(np.zeros((8, 8, 3), np.uint8))
 
 
 def test_a_failed_save_leaves_the_old_folder_whole(saved, folder, monkeypatch):
@@ -114,6 +135,14 @@ def test_a_class_can_be_an_argument(tmp_path):
     save_model(instantiate(config.model), describe_model(config), tmp_path / "model")
     stage = load_model(tmp_path / "model").model.detector.rcnn.backbone.res2
     assert [type(block) for block in stage] == [BasicBlock] * 2
+
+
+def test_a_model_trained_on_bgr_is_given_bgr(saved, tmp_path):
+    config = quick_config("dataloader.test.mapper.image_format=BGR")
+    save_model(saved[0], describe_model(config), tmp_path / "model")
+    red = np.full((8, 8, 3), [255, 0, 0], np.uint8)
+    assert GraphModel(tmp_path / "model").prepare(red)["image"][:, 0, 0].tolist() == [0, 0, 255]
+    assert GraphModel(saved[2]).prepare(red)["image"][:, 0, 0].tolist() == [255, 0, 0]
 
 
 class OwnDetector(GivenBoxes):

@@ -13,7 +13,7 @@ from detectron2.structures import Boxes, Instances
 
 from ..errors import SggError
 from ..graph import SceneGraph, Vocabulary
-from ..limits import MAX_SCORED_BOXES
+from ..limits import MAX_INPUT_PIXELS, MAX_SCORED_BOXES
 from ..modeling import SceneGraphModel
 from .allow_list import Target
 from .model_folder import load_model
@@ -42,6 +42,9 @@ class GraphModel:
             raise SggError(
                 f"{folder} holds a {type(stored.model).__name__}, which has no relations"
             )
+        if stored.image_format not in ("RGB", "BGR"):
+            raise SggError(f"{folder} takes {stored.image_format} images, and not RGB or BGR")
+        self._channels = slice(None, None, 1 if stored.image_format == "RGB" else -1)
         self.model, self._augmentations = stored.model, stored.augmentations
         self.vocabulary, self.bfloat16 = self.model.vocabulary, bfloat16
         self.reads_pixels = self.model.scorer.reads_pixels
@@ -55,9 +58,10 @@ class GraphModel:
             boxes: objects to use in place of detections. The model names those labelled "".
         """
         if pixels is not None:
-            resized = T.AugInput(pixels)
+            resized = _BoundedInput(pixels)
             T.AugmentationList(self._augmentations)(resized)
-            image = torch.from_numpy(resized.image.transpose(2, 0, 1).copy())
+            _check_pixels(*resized.image.shape[:2])
+            image = torch.from_numpy(resized.image.transpose(2, 0, 1)[self._channels].copy())
             size, input_size = pixels.shape[:2], resized.image.shape[:2]
             record: Record = {"image": image}
         elif boxes is not None:
@@ -109,6 +113,21 @@ class GraphModel:
             )
         self.model.scored_vocabulary(wanted)
         return wanted
+
+
+class _BoundedInput(T.AugInput):
+    def transform(self, change: T.Transform) -> None:
+        if isinstance(change, T.ResizeTransform):
+            _check_pixels(change.new_h, change.new_w)
+        super().transform(change)
+
+
+def _check_pixels(height: int, width: int) -> None:
+    if height * width > MAX_INPUT_PIXELS:
+        raise SggError(
+            f"this model would take the image at {width:,} x {height:,}, which is more than the "
+            f"limit of {MAX_INPUT_PIXELS:,} pixels"
+        )
 
 
 def _device(name: str | None) -> torch.device:

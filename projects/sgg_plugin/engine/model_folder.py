@@ -22,12 +22,14 @@ from ..files import atomic_path
 from ..graph import Vocabulary
 from ..modeling.weights import WEIGHTS_FILE, load_weights
 from .allow_list import ALLOWED, Target, stored_name
+from .budget import TensorBudget
 from .signatures import parameter_defaults, target_of
 
 FORMAT_VERSION = 1
 CONFIG_FILE, VOCABULARY_FILE = "config.yaml", "vocabulary.json"
 DEFAULT_MODEL = Path(__file__).parents[1] / "default_model"
-MAX_CONFIG_BYTES, MAX_CONFIG_NODES, MAX_CONFIG_DEPTH = 1_000_000, 100_000, 32
+MAX_CONFIG_BYTES, MAX_CONFIG_DEPTH = 1_000_000, 32
+SPARE_ELEMENTS = 100_000_000  # that a model may create, beyond one for each byte of its weights
 
 _THE_VOCABULARY = {"from_file": VOCABULARY_FILE}
 
@@ -42,16 +44,19 @@ class ModelDescription:
 
 @dataclass
 class StoredModel:
-    """A loaded model, and the resizing that its images need."""
+    """A loaded model, and the resizing and channel order that its images need."""
 
     model: nn.Module
     augmentations: list[Augmentation]
+    image_format: str
 
 
 def describe_model(config: DictConfig) -> ModelDescription:
     vocabulary = instantiate(config.model.get("vocabulary")) or Vocabulary()
     mapper = config.dataloader.get("test", {}).get("mapper", {})
     parts = {"model": config.model, "augmentations": mapper.get("augmentations", [])}
+    if mapper.get("image_format", "RGB") != "RGB":
+        parts["image_format"] = mapper.image_format
     plain = {key: _plain(node, key, vocabulary) for key, node in parts.items()}
     return ModelDescription({"format_version": FORMAT_VERSION, **plain}, vocabulary)
 
@@ -98,12 +103,15 @@ def load_model(
             raise InputError(folder, problem)
     config = _read_config(folder / CONFIG_FILE)
     builder = _Builder(folder / CONFIG_FILE, _read_vocabulary(folder / VOCABULARY_FILE), trusted)
-    model = builder.build(config.get("model"), "model")
+    with TensorBudget((folder / WEIGHTS_FILE).stat().st_size + SPARE_ELEMENTS):
+        model = builder.build(config.get("model"), "model")
+        resizing = builder.build(config.get("augmentations", []), "augmentations")
     if not isinstance(model, nn.Module):
         raise InputError(folder / CONFIG_FILE, "it does not describe a model", "model")
+    if not isinstance(resizing, list) or not all(isinstance(it, Augmentation) for it in resizing):
+        raise InputError(folder / CONFIG_FILE, "it is not a list of them", "augmentations")
     load_weights(model, folder)
-    augmentations = builder.build(config.get("augmentations", []), "augmentations")
-    return StoredModel(model.to(device).eval(), augmentations)
+    return StoredModel(model.to(device).eval(), resizing, str(config.get("image_format", "RGB")))
 
 
 def _plain(node: Any, key: str, vocabulary: Vocabulary) -> Any:
@@ -137,12 +145,19 @@ def _plain(node: Any, key: str, vocabulary: Vocabulary) -> Any:
     }
 
 
+class _PlainLoader(yaml.SafeLoader):
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        if self.check_event(yaml.AliasEvent):
+            raise yaml.YAMLError("it has aliases, which can make a small file too large to read")
+        return super().compose_node(parent, index)
+
+
 def _read_config(path: Path) -> dict[str, Any]:
     if path.stat().st_size > MAX_CONFIG_BYTES:
         raise InputError(path, f"it is larger than the limit of {MAX_CONFIG_BYTES:,} bytes")
     try:
-        config = yaml.safe_load(path.read_bytes())
-    except (yaml.YAMLError, RecursionError) as error:
+        config = yaml.load(path.read_bytes(), _PlainLoader)
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise InputError(path, f"it is not plain YAML: {error}") from error
     version = config.get("format_version") if isinstance(config, dict) else None
     if not isinstance(version, int):
@@ -170,12 +185,10 @@ class _Builder:
     def __init__(self, path: Path, vocabulary: Vocabulary, trusted: Sequence[Target]) -> None:
         self.path, self.vocabulary = path, vocabulary
         self.targets = {stored_name(target): target for target in (*ALLOWED, *trusted)}
-        self.nodes = 0  # YAML's aliases can make a small file a huge tree
 
     def build(self, node: Any, key: str) -> Any:
-        self.nodes += 1
-        if self.nodes > MAX_CONFIG_NODES or key.count(".") > MAX_CONFIG_DEPTH:
-            raise InputError(self.path, "the config is too large or too deeply nested", key)
+        if key.count(".") > MAX_CONFIG_DEPTH:
+            raise InputError(self.path, "the config is too deeply nested", key)
         if isinstance(node, str) and "${" in node:
             raise InputError(self.path, f"interpolations such as {node!r} are not allowed", key)
         if isinstance(node, list):
@@ -195,7 +208,7 @@ class _Builder:
         }
         try:
             return target(**arguments)
-        except (TypeError, ValueError, LookupError, AttributeError, AssertionError) as error:
+        except Exception as error:  # a constructor can fail in any way on a stranger's values
             raise InputError(self.path, f"cannot build this entry: {error}", key) from error
 
     def _target(self, node: dict[str, Any], key: str) -> Target:
