@@ -1,6 +1,7 @@
 import pytest
 
 from sgg_plugin import SggError
+from sgg_plugin.engine.overrides import load_config
 from tests.scenes import quick_config
 
 
@@ -25,3 +26,17 @@ def test_an_argument_that_the_config_left_out_can_be_set():
         "model.detector.frozen=True", "model.labeller=null", "model.tasks.0=sgcls"
     )
     assert config.model.detector.frozen and config.model.tasks[0] == "sgcls"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a = 1\nb = c", "line 2: NameError"),
+        ("from .absent import a", "line 1: ImportError"),
+        ("a = 1\nb = (", "SyntaxError.*line 2"),
+    ],
+)
+def test_a_config_that_fails_is_named_with_its_line(tmp_path, text, message):
+    (tmp_path / "mine.py").write_text(text)
+    with pytest.raises(SggError, match=f"mine.py.*{message}"):
+        load_config(tmp_path / "mine.py")

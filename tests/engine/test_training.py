@@ -1,7 +1,9 @@
 import json
 import os
+import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -113,6 +115,13 @@ def test_a_finished_run_is_not_overwritten(data, trained):
         run_here(data, trained)
 
 
+@pytest.mark.parametrize("flags", [[], ["--resume"]])
+def test_a_model_whose_checkpoints_were_deleted_is_not_overwritten(data, tmp_path, flags):
+    (tmp_path / "model").mkdir()
+    with pytest.raises(SggError, match="already holds a run"):
+        run_here(data, tmp_path, flags=flags)
+
+
 def test_a_run_that_dies_while_saving_resumes(data, trained, tmp_path, monkeypatch):
     save = torch.save
 
@@ -160,6 +169,18 @@ def test_an_error_is_one_line(data, tmp_path):
     assert "did you mean train.max_iter?" in done.stderr
 
 
+def test_an_error_in_the_training_loop_of_spawned_processes_is_a_message(data, tmp_path):
+    config = tmp_path / "strangers.py"
+    config.write_text(
+        "from sgg_plugin.model_zoo import get_config\n"
+        "globals().update(get_config('quick/reldn.py'))\n"
+        "model.detector.names = [str(number) for number in range(100)]\n"
+    )
+    done = run_apart(SCRIPT, *command(data, tmp_path, flags=["--num-gpus=2", f"--config={config}"]))
+    assert done.returncode == 1 and "Traceback" not in done.stdout + done.stderr
+    assert "error: the detector knows none of the classes" in done.stderr
+
+
 @pytest.mark.parametrize("launcher", ["torchrun", "detectron2"])
 def test_two_processes_train_and_score_as_one_does(data, tmp_path, launcher):
     if launcher == "torchrun":
@@ -173,3 +194,25 @@ def test_two_processes_train_and_score_as_one_does(data, tmp_path, launcher):
     run_here(data, tmp_path / "one", weights, flags=["--eval-only"])
     assert recalls(tmp_path / "two") == pytest.approx(recalls(tmp_path / "one"))
     assert recalls(tmp_path / "one")["predcls/R@100"] > 0
+
+
+def test_two_machines_score_a_single_image_and_resume_only_from_one_checkpoint(data, tmp_path):
+    single = data.with_name("single.jsonl")
+    single.write_text(data.read_text().splitlines()[0])
+
+    def on_both(*flags):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            flags += ("--num-machines=2", f"--dist-url=tcp://127.0.0.1:{free.getsockname()[1]}")
+
+        def machine(rank):
+            test, own = f"dataloader.test.dataset.names={single}", f"--machine-rank={rank}"
+            return run_apart(SCRIPT, *command(data, tmp_path / rank, test, flags=[own, *flags]))
+
+        with ThreadPoolExecutor(2) as pool:
+            return list(pool.map(machine, "01"))
+
+    for done in on_both():
+        assert done.returncode == 0, done.stderr
+    assert (tmp_path / "0/inference/graphs.jsonl").read_text().count("\n") == 1
+    for done in on_both("--resume"):
+        assert done.returncode == 1 and "resume from different checkpoints" in done.stderr

@@ -6,6 +6,7 @@ is its help. It imports the library inside `run`, which keeps start-up quick.
 
 import argparse
 import logging
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -21,13 +22,26 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, TextIOWrapper):  # a label may be outside the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        return arguments.run(arguments) or 0
+        status = arguments.run(arguments) or 0
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        discard_output()
+        return 141
+    except MemoryError:
+        print("sgg: out of memory", file=sys.stderr)
+        return 1
     except (SggError, OSError) as error:
         print(f"sgg: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("sgg: interrupted", file=sys.stderr)
         return 130
+
+
+def discard_output() -> None:
+    """After a broken pipe, or each later write would fail too, as would the flush at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from . import discard_output
 from ._reading import add_reading_options, reading_options
 
 if TYPE_CHECKING:
@@ -74,7 +75,10 @@ def _print_graph(graph: "SceneGraph") -> None:
 
     # One write, so that processes do not mix their lines.
     with tqdm.external_write_mode() if sys.stdout.isatty() else nullcontext():
-        print(f"{describe(graph)}\n", end="", flush=True)
+        try:
+            print(f"{describe(graph)}\n", end="", flush=True)
+        except BrokenPipeError:  # nobody reads on, but the folder of results is still wanted
+            discard_output()
 
 
 def _closing_lines(summary: "JobSummary") -> list[str]:

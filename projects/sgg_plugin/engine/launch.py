@@ -1,8 +1,10 @@
 """Starting a job on one process or many, through detectron2's launcher or `torchrun`."""
 
 import os
+import sys
 from argparse import Namespace
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,10 +12,31 @@ import torch
 from detectron2.engine import launch as launch_on_gpus
 from detectron2.utils import comm
 from torch import distributed
+from torch.multiprocessing import ProcessExitedException
+
+from ..errors import SggError
 
 
 def launch(job: Callable[[Namespace], object], arguments: Namespace) -> None:
-    """Run `job` in each process that detectron2's default arguments, or `torchrun`, ask for."""
+    """Run `job` in each process that detectron2's default arguments, or `torchrun`, ask for.
+
+    A failure that the user can put right ends the program with one message.
+    """
+    try:
+        _start(partial(_reporting, job), arguments)
+    except ProcessExitedException as error:  # it has given its own message, unless it was killed
+        sys.exit(f"error: {error}")
+
+
+def _reporting(job: Callable[[Namespace], object], arguments: Namespace) -> None:
+    """In the process itself: a launcher would pass the error on as a traceback."""
+    try:
+        job(arguments)
+    except (SggError, OSError, FloatingPointError) as error:
+        sys.exit(f"error: {error}")
+
+
+def _start(job: Callable[[Namespace], object], arguments: Namespace) -> None:
     per_machine, machines = arguments.num_gpus, arguments.num_machines
     if "LOCAL_RANK" in os.environ:
         environment = (int(os.environ[key]) for key in ("LOCAL_WORLD_SIZE", "RANK", "WORLD_SIZE"))

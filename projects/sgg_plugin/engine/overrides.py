@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from difflib import get_close_matches
+from traceback import extract_tb
 from typing import Any
 
 from detectron2.config import LazyConfig
@@ -17,7 +18,7 @@ def load_config(path: str | os.PathLike[str], overrides: Sequence[str] = ()) -> 
     """Unlike `LazyConfig.apply_overrides`, this refuses a key that nothing would read."""
     if not os.path.isfile(path):
         raise InputError(path, "there is no such config file")
-    config = LazyConfig.load(os.path.abspath(path))
+    config = _run_config(os.path.abspath(path))
     for override in overrides:
         key, equals, _ = override.partition("=")
         if not equals:
@@ -30,6 +31,19 @@ def load_config(path: str | os.PathLike[str], overrides: Sequence[str] = ()) -> 
                 f"cannot parse {override!r}; put a value with spaces or symbols in quotes"
             ) from error
     return config
+
+
+def _run_config(path: str) -> DictConfig:
+    try:
+        return LazyConfig.load(path)
+    except SggError:
+        raise
+    except Exception as error:  # a config is a program, which can fail in any way
+        frames = extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if frame.filename == path]
+        cause = error.__cause__ if isinstance(error.__cause__, SyntaxError) else error
+        problem = f"{type(cause).__name__}: {cause}"
+        raise InputError(path, problem, f"line {lines[-1]}" if lines else None) from error
 
 
 def _check_key(node: Any, key: str) -> None:

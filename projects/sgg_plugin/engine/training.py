@@ -28,8 +28,6 @@ from ..modeling.weights import StrictCheckpointer, load_weights
 from .model_folder import describe_model, save_model
 from .overrides import load_config
 
-logger = logging.getLogger(__name__)
-
 
 def run(arguments: Namespace) -> None:
     """One process's share of the job that detectron2's default arguments describe."""
@@ -41,17 +39,29 @@ def run(arguments: Namespace) -> None:
             "there are no weights to evaluate: set train.init_checkpoint, or pass --resume with "
             "the train.output_dir of a run"
         )
-    if last and not (arguments.resume or arguments.eval_only):
+    if len(set(comm.all_gather(os.path.basename(last) if arguments.resume else ""))) > 1:
+        raise SggError(
+            "the machines would resume from different checkpoints; give them one shared "
+            "train.output_dir, or copy the first machine's to the others"
+        )
+    has_model = Path(config.train.output_dir, "model").exists()
+    if (last or has_model) and not (arguments.eval_only or (arguments.resume and last)):
         raise SggError(
             f"{config.train.output_dir} already holds a run, which this one would overwrite; "
-            "pass --resume to continue it, or set another train.output_dir"
+            "pass --resume to continue it from a checkpoint, or set another train.output_dir"
         )
     default_setup(config, arguments)
     setup_logger(config.train.output_dir, comm.get_rank(), name="sgg_plugin")
+    logging.getLogger(SimpleTrainer.__module__).addFilter(_is_no_users_error)
     if arguments.eval_only:
         evaluate_checkpoint(config, weights)
     else:
         train(config, arguments.resume)
+
+
+def _is_no_users_error(record: logging.LogRecord) -> bool:
+    """The trainer logs each error's traceback before it raises the error."""
+    return not (record.exc_info and isinstance(record.exc_info[1], SggError))
 
 
 def evaluate(config: DictConfig, model: nn.Module) -> dict[str, Any]:
