@@ -35,6 +35,19 @@ def test_a_rider_rides_and_a_bystander_does_not_and_nothing_is_downloaded():
         assert "network" not in vars(pretrained)
 
 
+@pytest.mark.parametrize("word", ["eating", "wearing", "petting"])
+def test_a_single_predicate_does_not_inherit_the_score_of_another_relation(model, word):
+    boxes = np.array([[250.0, 60, 350, 290], [130, 150, 480, 420]])
+    scene = SceneGraph("", 640, 480, boxes, ["person", "horse"])
+    assert graph_of(model, boxes=scene, predicates=[word]).relation_scores.max() < 0.2
+
+
+def test_letter_case_does_not_hide_a_class_from_the_detector():
+    predictor = sgg_plugin.Predictor(objects="Cup,Dining Table")
+    assert predictor(skimage.data.coffee()).triplets() == [("Cup", "on", "Dining Table")]
+    assert "network" not in vars(predictor.model.model.labeller.owl)
+
+
 def test_it_finds_an_object_that_its_detector_does_not_know(model):
     graph = graph_of(model, skimage.data.astronaut(), objects=["person", "helmet"])
     assert graph.labels[0] == "person"

@@ -96,3 +96,10 @@ def test_holding_out_splits_a_dataset_in_two():
     )
     assert fit.isdisjoint(validation) and len(fit | validation) == 100
     assert 15 < len(validation) < 45
+
+
+def test_training_reads_a_16_bit_photo_as_prediction_does(tmp_path):
+    name = dataset(tmp_path, photo=False)
+    Image.fromarray(np.full((50, 100), 100 * 257, np.uint16)).save(tmp_path / "a.png")
+    image = SceneGraphMapper(name, is_train=True)(load_dataset_dicts(name)[0])["image"]
+    assert image.shape == (3, 50, 100) and image.unique().tolist() == [100]

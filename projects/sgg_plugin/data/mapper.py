@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 import torch
 from detectron2.data import transforms as T
-from detectron2.data.detection_utils import read_image
+from detectron2.data.detection_utils import convert_PIL_to_numpy
 from detectron2.structures import Boxes, Instances
+from detectron2.utils.file_io import PathManager
 
 from ..errors import InputError, SggError
+from ..images import load_photo
 from ..structures import Relations
 from .catalog import DatasetNames, as_names, load_annotations
 from .mirror import SIDE_WORDS, Mirror
@@ -98,9 +100,12 @@ class SceneGraphMapper:
         if not self.load_images:  # augmentations need a shape, which costs no memory this way
             return np.broadcast_to(np.uint8(0), (record["height"], record["width"], 3))
         try:
-            return read_image(record["file_name"], self.image_format)
-        except OSError as error:
-            raise InputError(record["file_name"], f"cannot read the image: {error}") from error
+            with PathManager.open(record["file_name"], "rb") as file:
+                # As prediction reads it. detectron2's `read_image` turns a 16-bit photo white.
+                return convert_PIL_to_numpy(load_photo(file), self.image_format)
+        except (OSError, InputError) as error:
+            problem = f"cannot read the image: {getattr(error, 'problem', error)}"
+            raise InputError(record["file_name"], problem) from error
 
     def _boxes(
         self, entries: list[dict[str, Any]], transforms: T.TransformList, size: tuple[int, int]

@@ -217,7 +217,7 @@ class Predictor:
 
     def _lowest_score(self, label: str) -> float:
         model = self.model.model
-        sure = model.detector.sure_score if label in model.objects.known else 0
+        sure = model.detector.sure_score if label in model.objects.known((label,)) else 0
         return max(sure, short_graph.MIN_OBJECT_SCORE)
 
 

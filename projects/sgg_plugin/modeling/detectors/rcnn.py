@@ -1,5 +1,6 @@
 """A detectron2 R-CNN as a scene graph model's detector."""
 
+import warnings
 from collections.abc import Sequence
 from copy import deepcopy
 
@@ -14,6 +15,8 @@ from ..weights import load_weights
 from .base import Detector, Observation
 from .cache import DetectorCache
 from .given_boxes import GivenBoxes
+
+warnings.filterwarnings("ignore", "torch.meshgrid")  # about detectron2's anchors, and harmless
 
 
 class RCNNDetector(Detector):

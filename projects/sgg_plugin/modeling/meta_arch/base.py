@@ -237,9 +237,10 @@ class SceneGraphModel(nn.Module):
         return losses | (self.labeller.losses(scenes, truths) if self.labeller else {})
 
     def _in_detector_classes(self, truth: Instances, given: Vocabulary) -> Instances:
-        classes = translate_ids(truth.gt_classes, given.objects, self.objects.known)
+        known = self.objects.known(given.objects)
+        classes = translate_ids(truth.gt_classes, given.objects, known)
         renamed = Instances(truth.image_size, **truth.get_fields() | {"gt_classes": classes})
-        return renamed if set(given.objects) <= set(self.objects.known) else renamed[classes >= 0]
+        return renamed if set(given.objects) <= set(known) else renamed[classes >= 0]
 
     def _vocabulary_of(self, one: Record) -> Vocabulary:
         return one.get("vocabulary", self.vocabulary)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import torch
 from detectron2.layers import batched_nms
@@ -45,10 +46,9 @@ class ObjectFinder:
     own_names: Names
     max_boxes: int
 
-    @property
-    def known(self) -> Names:
-        """The detector's classes."""
-        return self.detector.names or self.own_names
+    def known(self, wanted: Names) -> Names:
+        """The detector's classes, in the letter case of `wanted`."""
+        return _spelled_as(self.detector.names or self.own_names, wanted)
 
     def require(self, task: str) -> None:
         if self.detector.finds_boxes or task == "predcls" or (task == "sgcls" and self.labeller):
@@ -59,26 +59,25 @@ class ObjectFinder:
 
     def detect(self, seen: Observation, wanted: Names) -> list[Instances]:
         if not self._needs_labeller(wanted):
-            if unknown := set(wanted) - set(self.known):
+            if unknown := set(wanted) - set(self.known(wanted)):
                 message = f"The detector cannot find these classes: {', '.join(sorted(unknown))}"
                 log_first_n(logging.WARNING, message, name=__name__, key="message")
             return self.recognised(seen, wanted)
         found = [each[: self.max_boxes] for each in seen.detections]
         assert self.labeller is not None
-        found = self.labeller.detect(self._scenes(seen, found), found, wanted)
+        found = self.labeller.detect(self._scenes(seen, found, wanted), found, wanted)
         return [_distinct(each[each.scores > 0])[: self.max_boxes] for each in found]
 
     def recognised(self, seen: Observation, wanted: Names) -> list[Instances]:
         """The detections whose class is wanted, with no help from the labeller."""
-        if not self.labeller and set(wanted).isdisjoint(self.known):
-            raise SggError(
-                f"the detector knows none of the classes; it has {', '.join(self.known)}"
-            )
+        known = self.known(wanted)
+        if not self.labeller and set(wanted).isdisjoint(known):
+            raise SggError(f"the detector knows none of the classes; it has {', '.join(known)}")
         found = [
-            _with(each, pred_classes=translate_ids(each.pred_classes, self.known, wanted))
+            _with(each, pred_classes=translate_ids(each.pred_classes, known, wanted))
             for each in seen.detections
         ]
-        if not set(self.known) <= set(wanted):  # a mask makes a GPU wait, so only where needed
+        if not set(known) <= set(wanted):  # a mask makes a GPU wait, so only where needed
             found = [each[each.pred_classes >= 0] for each in found]
         return [each[: self.max_boxes] for each in found]
 
@@ -90,21 +89,29 @@ class ObjectFinder:
         if not self.detector.finds_boxes:
             unnamed = [_with(it, pred_classes=torch.full_like(it.pred_classes, -1)) for it in given]
             return _labelled(given, self._ask_labeller(seen, unnamed, wanted))
-        scores = self.detector.classify(seen, [each.pred_boxes for each in given], len(self.known))
+        known = self.known(wanted)
+        scores = self.detector.classify(seen, [each.pred_boxes for each in given], len(known))
         if self._needs_labeller(wanted):
             return _labelled(given, self._ask_labeller(seen, _labelled(given, scores), wanted))
-        columns = translate_ids(torch.arange(len(wanted), device=scores.device), wanted, self.known)
+        columns = translate_ids(torch.arange(len(wanted), device=scores.device), wanted, known)
         return _labelled(given, scores[:, columns] * (columns >= 0))
 
     def _needs_labeller(self, wanted: Names) -> bool:
-        return self.labeller is not None and not set(wanted) <= set(self.known)
+        return self.labeller is not None and not set(wanted) <= set(self.known(wanted))
 
     def _ask_labeller(self, seen: Observation, boxes: Sequence[Instances], wanted: Names) -> Tensor:
         assert self.labeller is not None
-        return self.labeller(self._scenes(seen, boxes), wanted)
+        return self.labeller(self._scenes(seen, boxes, wanted), wanted)
 
-    def _scenes(self, seen: Observation, boxes: Sequence[Instances]) -> Scenes:
-        return Scenes.join(boxes, Vocabulary(self.known), seen.features, seen.images)
+    def _scenes(self, seen: Observation, boxes: Sequence[Instances], wanted: Names) -> Scenes:
+        return Scenes.join(boxes, Vocabulary(self.known(wanted)), seen.features, seen.images)
+
+
+@lru_cache(maxsize=64)
+def _spelled_as(names: Names, wanted: Names) -> Names:
+    exact = set(names) & set(wanted)
+    spellings = {name.casefold(): name for name in wanted if name not in exact}
+    return tuple(name if name in exact else spellings.pop(name.casefold(), name) for name in names)
 
 
 def _with(instances: Instances, **fields: Tensor) -> Instances:
