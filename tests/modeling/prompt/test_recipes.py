@@ -1,6 +1,7 @@
 """From pre-training to `sgg predict`, and the full recipes on tiny data in its real layout."""
 
 import json
+import re
 
 import pytest
 import torch
@@ -108,3 +109,13 @@ def test_vcoco_configs_can_be_stored_and_build_their_scorer(name, standard_datas
     part = instantiate(config.model.get("scorer") or config.model.encoders)
     getattr(part, "encoders", part).image.require_features(instantiate(config.model.detector))
     assert not any("text." in key for key in part.state_dict())
+
+
+def test_the_example_of_the_page_runs_and_its_files_exist():
+    page = (ROOT / "docs/open-vocabulary.md").read_text()
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
+    subject, _, object_ = load_annotations(names["test"]).graphs[0].triplets()[0]
+    assert {subject, object_} <= set(names["novel"])
+    for path in re.findall(r"(?:configs|benchmarks|tools)/[\w/]+\.py", page):
+        assert (ROOT / path).is_file(), path
