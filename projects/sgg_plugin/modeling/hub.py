@@ -1,8 +1,8 @@
 """Frozen pretrained models from the Hugging Face hub, or from a folder."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property, partial
 from typing import Any
 
 from ..errors import SggError
@@ -21,18 +21,31 @@ def download_errors(name: str) -> Iterator[None]:
         ) from error
 
 
-def from_pretrained(loader: str, name: str, **options: Any) -> Any:
+def from_pretrained(
+    loader: str, name: str, is_whole: Callable[[Any], bool] = lambda _: True, **options: Any
+) -> Any:
     """Call `transformers.<loader>.from_pretrained`, running no code that comes with the model."""
     import transformers  # takes seconds, which models without it should not pay
 
     transformers.logging.disable_progress_bar()
     transformers.logging.set_verbosity_error()  # it would list every weight that goes unused
-    load = getattr(transformers, loader).from_pretrained
-    try:  # the cache first: it is quicker, and works offline
-        return load(name, local_files_only=True, trust_remote_code=False, **options)
-    except OSError:
-        with download_errors(name):
-            return load(name, trust_remote_code=False, **options)
+    load = partial(
+        getattr(transformers, loader).from_pretrained, trust_remote_code=False, **options
+    )
+    # The cache first: it is quicker, and works offline. A half-filled one fails in many ways.
+    with suppress(Exception):
+        if is_whole(cached := load(name, local_files_only=True)):
+            return cached
+    with download_errors(name):
+        if not is_whole(fetched := load(name)):
+            raise OSError(f"the files of its {loader} are missing")
+        return fetched
+
+
+def load_tokenizer(name: str) -> Any:
+    """Given a model's config but no vocabulary, transformers silently makes a tokenizer that reads
+    every word as unknown. The cache is in that state once the weights alone have been fetched."""
+    return from_pretrained("AutoTokenizer", name, lambda it: len(it) > len(set(it.all_special_ids)))
 
 
 class HubModel:

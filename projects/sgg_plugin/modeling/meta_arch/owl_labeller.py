@@ -13,7 +13,7 @@ from torchvision.ops import box_convert, box_iou
 from torchvision.transforms.functional import normalize
 
 from ...structures import Scenes, translate_ids
-from ..hub import HubModel, from_pretrained
+from ..hub import HubModel, load_tokenizer
 from .objects import BoxLabeller, Names
 
 CLIP_MEAN, CLIP_STD = [122.77, 116.75, 104.09], [68.5, 66.63, 70.32]
@@ -69,7 +69,7 @@ class OwlLabeller(BoxLabeller):
 
     @cached_property
     def _tokenizer(self) -> Any:
-        return from_pretrained("AutoTokenizer", self.owl.name)
+        return load_tokenizer(self.owl.name)
 
     @torch.no_grad()
     def _look(self, image: Tensor, names: Names) -> tuple[Tensor, Tensor]:

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ...errors import SggError
-from ..hub import HubModel, from_pretrained
+from ..hub import HubModel, load_tokenizer
 
 MAX_WORD_PIECES = 48  # a longer text is cut
 CACHE_BYTES = 2**30
@@ -242,7 +242,7 @@ class _PretrainedText(HubModel):
 
     @cached_property
     def tokenizer(self) -> Any:
-        return from_pretrained("AutoTokenizer", self.name)
+        return load_tokenizer(self.name)
 
     @cached_property
     def network(self) -> Any:
