@@ -110,6 +110,11 @@ def test_weights_that_do_not_fit_are_never_scored(data, trained, tmp_path, overr
     assert not (tmp_path / "metrics.json").exists()
 
 
+def test_a_frozen_rcnn_needs_weights(data, tmp_path):
+    with pytest.raises(SggError, match="frozen with random weights"):
+        run_here(data, tmp_path, "model.detector.frozen=True")
+
+
 def test_a_finished_run_is_not_overwritten(data, trained):
     with pytest.raises(SggError, match="--resume"):
         run_here(data, trained)

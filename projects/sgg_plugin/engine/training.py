@@ -39,6 +39,12 @@ def run(arguments: Namespace) -> None:
             "there are no weights to evaluate: set train.init_checkpoint, or pass --resume with "
             "the train.output_dir of a run"
         )
+    detector = config.model.get("detector") or {}
+    if "rcnn" in detector and detector.get("frozen") and not (weights or detector.get("weights")):
+        raise SggError(
+            "the R-CNN is frozen with random weights: set model.detector.weights or "
+            "train.init_checkpoint"
+        )
     if len(set(comm.all_gather(os.path.basename(last) if arguments.resume else ""))) > 1:
         raise SggError(
             "the machines would resume from different checkpoints; give them one shared "

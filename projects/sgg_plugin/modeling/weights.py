@@ -94,7 +94,7 @@ class StrictCheckpointer(DetectionCheckpointer):
 def load_weights(model: nn.Module, path: str | os.PathLike[str]) -> None:
     """Fill every weight of `model` from a checkpoint or a model folder."""
     if not path:
-        raise SggError("a frozen detector needs its trained weights: set model.detector.weights")
+        raise SggError("the path of the weights is empty")
     StrictCheckpointer(model).load(str(path))
 
 
