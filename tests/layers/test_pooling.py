@@ -3,7 +3,8 @@ import torch
 from detectron2.modeling.poolers import ROIPooler
 from detectron2.structures import Boxes
 
-from sgg_plugin.layers.pooling import FeaturePool, distinct_unions, enclosing_boxes
+from sgg_plugin.layers.boxes import enclosing_boxes
+from sgg_plugin.layers.pooling import FeaturePool, distinct_unions
 from sgg_plugin.layers.ranking import all_pairs
 
 

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from .boxes import enclosing_boxes
+
 SAMPLES = 2  # a bin averages SAMPLES x SAMPLES bilinear samples
 
 
@@ -66,12 +68,6 @@ class FeaturePool:
         weights = torch.stack([1 - (positions - low), positions - low], dim=-1)
         shape = (-1, 2, self.size, 2 * SAMPLES)
         return cells.view(shape), (weights * inside[..., None] / SAMPLES).view(shape)
-
-
-def enclosing_boxes(first: Tensor, second: Tensor) -> Tensor:
-    """(..., 4), (..., 4) -> (..., 4)."""
-    starts = torch.minimum(first[..., :2], second[..., :2])
-    return torch.cat([starts, torch.maximum(first[..., 2:], second[..., 2:])], dim=-1)
 
 
 def distinct_unions(boxes: Tensor, pairs: Tensor) -> tuple[Tensor, Tensor]:

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import torch
 from detectron2.structures import Boxes, Instances, pairwise_iou
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
+from ..layers.boxes import aligned_iou
+from ..layers.padding import pad
 from ..structures import Relations, Scenes
 
 MATCH_IOU = 0.5
@@ -68,12 +69,11 @@ def match_pairs(
         scenes: each image's `training_boxes`, of which the first `true_counts` are true.
         overlapping_only: two detections form a pair only if they overlap.
     """
-    boxes = pad_sequence(list(scenes.boxes.split(scenes.counts)), batch_first=True)
-    labels = pad_sequence(list(scenes.labels.split(scenes.counts)), True, padding_value=-1)
+    boxes, labels = pad(scenes.boxes, scenes.counts), pad(scenes.labels, scenes.counts, -1)
     batch, size = labels.shape
     positions = torch.arange(size, device=labels.device)
     itself = positions[:, None] == positions
-    overlap = _overlaps(boxes)
+    overlap = aligned_iou(boxes[:, :, None], boxes[:, None])
     eligible = (labels[:, :, None] >= 0) & (labels[:, None] >= 0) & ~itself
     if overlapping_only:
         is_true = positions < labels.new_tensor(true_counts)[:, None]
@@ -94,15 +94,6 @@ def match_pairs(
         is_object=roles[:, 1],
         starts=labels.new_tensor(scenes.starts),
     )
-
-
-def _overlaps(boxes: Tensor) -> Tensor:
-    """(B, N, 4) -> (B, N, N) IoUs. detectron2's has no batch dimension."""
-    starts = torch.maximum(boxes[:, :, None, :2], boxes[:, None, :, :2])
-    sides = (torch.minimum(boxes[:, :, None, 2:], boxes[:, None, :, 2:]) - starts).clamp(min=0)
-    shared = sides[..., 0] * sides[..., 1]
-    areas = shared.diagonal(dim1=1, dim2=2)
-    return shared / (areas[:, :, None] + areas[:, None] - shared).clamp(min=1e-9)
 
 
 def _best_outcomes(fit: Tensor, image: Tensor, predicates: Tensor, batch: int) -> Tensor:

@@ -5,7 +5,7 @@ from detectron2.utils.env import seed_all_rng
 from torch.nn import functional as F
 
 from sgg_plugin.errors import SggError
-from sgg_plugin.layers.pooling import enclosing_boxes
+from sgg_plugin.layers.boxes import enclosing_boxes
 from sgg_plugin.modeling import GivenBoxes, SiglipTextEncoder, TinyTextEncoder
 from sgg_plugin.modeling.prompt.captions import find_anchors, one_word_away, sample_captions
 from sgg_plugin.modeling.prompt.pretraining_losses import (

@@ -18,7 +18,7 @@ from ...structures import Relations, Scenes, translate_ids
 from ..detectors import Detector, Observation
 from ..sampling import PairSampler, match_pairs, training_boxes
 from ..scorer import BoxDescriptions, PairScorer
-from .objects import BoxLabeller, ObjectFinder
+from .objects import BoxLabeller, ObjectFinder, with_fields
 from .vocabulary_check import VocabularyCheck
 
 TASKS = ("predcls", "sgcls", "sgdet")
@@ -233,13 +233,12 @@ class SceneGraphModel(nn.Module):
             for it in (each["relations"].to(self.device) for each in inputs)
         ]
         targets = match_pairs(scenes, list(map(len, truths)), relations, self.overlapping_only)
-        losses = seen.losses | self.scorer.losses(scenes, targets, self.sampler(targets))
-        return losses | (self.labeller.losses(scenes, truths) if self.labeller else {})
+        return seen.losses | self.scorer.losses(scenes, targets, self.sampler(targets))
 
     def _in_detector_classes(self, truth: Instances, given: Vocabulary) -> Instances:
         known = self.objects.known(given.objects)
         classes = translate_ids(truth.gt_classes, given.objects, known)
-        renamed = Instances(truth.image_size, **truth.get_fields() | {"gt_classes": classes})
+        renamed = with_fields(truth, gt_classes=classes)
         return renamed if set(given.objects) <= set(known) else renamed[classes >= 0]
 
     def _vocabulary_of(self, one: Record) -> Vocabulary:

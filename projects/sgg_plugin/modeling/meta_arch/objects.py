@@ -32,10 +32,6 @@ class BoxLabeller(nn.Module):
         """Each image's objects among `names`. Here, the detections in `scenes`, relabelled."""
         return _labelled(found, self(scenes, names))
 
-    def losses(self, scenes: Scenes, truths: Sequence[Instances]) -> dict[str, Tensor]:
-        """In `scenes`, each image's true boxes come first."""
-        return {}
-
 
 @dataclass
 class ObjectFinder:
@@ -74,7 +70,7 @@ class ObjectFinder:
         if not self.labeller and set(wanted).isdisjoint(known):
             raise SggError(f"the detector knows none of the classes; it has {', '.join(known)}")
         found = [
-            _with(each, pred_classes=translate_ids(each.pred_classes, known, wanted))
+            with_fields(each, pred_classes=translate_ids(each.pred_classes, known, wanted))
             for each in seen.detections
         ]
         if not set(known) <= set(wanted):  # a mask makes a GPU wait, so only where needed
@@ -87,7 +83,9 @@ class ObjectFinder:
         """Label every given box."""
         self.require("sgcls")
         if not self.detector.finds_boxes:
-            unnamed = [_with(it, pred_classes=torch.full_like(it.pred_classes, -1)) for it in given]
+            unnamed = [
+                with_fields(it, pred_classes=torch.full_like(it.pred_classes, -1)) for it in given
+            ]
             return _labelled(given, self._ask_labeller(seen, unnamed, wanted))
         known = self.known(wanted)
         scores = self.detector.classify(seen, [each.pred_boxes for each in given], len(known))
@@ -114,14 +112,15 @@ def _spelled_as(names: Names, wanted: Names) -> Names:
     return tuple(name if name in exact else spellings.pop(name.casefold(), name) for name in names)
 
 
-def _with(instances: Instances, **fields: Tensor) -> Instances:
+def with_fields(instances: Instances, **fields: Tensor) -> Instances:
+    """A shallow copy with these fields replaced."""
     return Instances(instances.image_size, **instances.get_fields() | fields)
 
 
 def _labelled(boxes: Sequence[Instances], probabilities: Tensor) -> list[Instances]:
     parts = probabilities.float().split([len(each) for each in boxes])
     return [
-        _with(each, pred_classes=best.indices, scores=each.scores * best.values)
+        with_fields(each, pred_classes=best.indices, scores=each.scores * best.values)
         for each, best in zip(boxes, (part.max(dim=1) for part in parts), strict=True)
     ]
 

@@ -14,7 +14,7 @@ from torchvision.transforms.functional import normalize
 
 from ...structures import Scenes, translate_ids
 from ..hub import HubModel, load_tokenizer
-from .objects import BoxLabeller, Names
+from .objects import BoxLabeller, Names, with_fields
 
 CLIP_MEAN, CLIP_STD = [122.77, 116.75, 104.09], [68.5, 66.63, 70.32]
 MIN_SCORE, DUPLICATE_IOU = 0.05, 0.4
@@ -63,7 +63,7 @@ class OwlLabeller(BoxLabeller):
                 ours.pred_boxes.tensor, ours.scores, ours.pred_classes, DUPLICATE_IOU
             )
             classes = translate_ids(theirs.pred_classes, scenes.vocabulary.objects, names)
-            theirs = Instances(theirs.image_size, **theirs.get_fields() | {"pred_classes": classes})
+            theirs = with_fields(theirs, pred_classes=classes)
             joined.append(Instances.cat([theirs[classes >= 0], ours[kept]]))
         return joined
 

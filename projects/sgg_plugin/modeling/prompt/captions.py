@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from ...layers.pooling import enclosing_boxes
-from .relation_transformer import aligned_iou
+from ...layers.boxes import aligned_iou, enclosing_boxes
 
 MATCH_IOU = 0.5
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ...layers.pooling import enclosing_boxes
+from ...layers.boxes import enclosing_boxes
 
 GEOMETRY_WIDTH = 31
 

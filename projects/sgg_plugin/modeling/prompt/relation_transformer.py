@@ -8,8 +8,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ...errors import SggError
+from ...layers.boxes import aligned_iou, enclosing_boxes
 from ...layers.linear import FastLinear
-from ...layers.pooling import FeaturePool, enclosing_boxes
+from ...layers.padding import pad
+from ...layers.pooling import FeaturePool
 from ...structures import Scenes
 from ..detectors import Detector
 
@@ -87,8 +89,8 @@ class RelationTransformer(nn.Module):
         maps = [scenes.features[name] for name in self.strides]
         pool = FeaturePool(maps, list(self.strides.values()), self.pool_size)
         features = self.appearance(pool(scenes.boxes, scenes.image_index))
-        rows = torch.arange(len(features), device=features.device).split(scenes.counts)
-        return Regions(scenes, pool, features, nn.utils.rnn.pad_sequence(list(rows), True, -1))
+        rows = torch.arange(len(features), device=features.device)
+        return Regions(scenes, pool, features, pad(rows, scenes.counts, -1))
 
     def forward(self, regions: Regions, pairs: Tensor) -> Tensor:
         """(P, 2) subjects and objects -> (P, 3, D) at the subject, the union and the object."""
@@ -172,11 +174,3 @@ def places_within(boxes: Tensor, frames: Tensor) -> Tensor:
     corners = (boxes - frames[..., :2].tile(2)) / frame_sides.tile(2)
     aspect = sides[..., :1] / sides[..., 1:]
     return torch.cat([(2 * corners - 1).asinh(), (sides / frame_sides).log(), aspect.log()], -1)
-
-
-def aligned_iou(first: Tensor, second: Tensor) -> Tensor:
-    """(..., 4), (..., 4) -> (...), with broadcasting."""
-    starts = torch.maximum(first[..., :2], second[..., :2])
-    shared = (torch.minimum(first[..., 2:], second[..., 2:]) - starts).clamp(min=0).prod(dim=-1)
-    areas = [(it[..., 2:] - it[..., :2]).prod(dim=-1) for it in (first, second)]
-    return shared / (areas[0] + areas[1] - shared).clamp(min=1e-9)

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from ...layers.pooling import enclosing_boxes
+from ...layers.boxes import enclosing_boxes
 from ...layers.xavier import xavier_linear
 from ...structures import Scenes
 from ..scorer import PairScores

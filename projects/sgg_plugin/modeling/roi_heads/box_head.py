@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 from ...errors import SggError
 from ...layers.geometry_embedding import geometry_log_weights
+from ...layers.padding import leading_mask, pad, unpad
 from ...layers.relation_module import RelationModule, attend
-from .padding import leading_mask, pad, unpad
 
 
 class RelationBoxHead(FastRCNNConvFCHead):

@@ -15,10 +15,10 @@ from ...layers.geometry_embedding import (
     pairs_per_chunk,
     sinusoids,
 )
+from ...layers.padding import leading_mask
 from ...layers.relation_module import RelationModule, attend
 from .chunking import map_chunks
 from .duplicate_targets import keep_targets
-from .padding import leading_mask
 
 _RANK_FREQUENCIES = 512
 _POSITIVE_WEIGHT = 4.0

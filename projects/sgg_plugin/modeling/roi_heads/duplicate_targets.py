@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from ...layers.boxes import aligned_iou
+
 
 @torch.no_grad()
 def keep_targets(
@@ -22,7 +24,7 @@ def keep_targets(
     Returns:
         (S, N, T) of zeros and ones.
     """
-    overlaps = _iou(true_boxes[:, None], boxes[true_groups]) * present[true_groups]  # (G, N)
+    overlaps = aligned_iou(true_boxes[:, None], boxes[true_groups]) * present[true_groups]  # (G, N)
     groups = true_groups[:, None].expand_as(overlaps)
 
     def best_of_group(values: Tensor) -> Tensor:
@@ -36,12 +38,3 @@ def keep_targets(
     first = right & (right.cumsum(dim=1) == 1)
     targets = boxes.new_zeros(*present.shape, len(thresholds))
     return targets.index_add_(0, true_groups, first.to(targets.dtype))
-
-
-def _iou(first: Tensor, second: Tensor) -> Tensor:
-    """The IoU of boxes (..., 4) that broadcast together; zero where neither has an area."""
-    low = torch.maximum(first[..., :2], second[..., :2])
-    high = torch.minimum(first[..., 2:], second[..., 2:])
-    shared = (high - low).clamp(min=0).prod(dim=-1)
-    areas = sum((box[..., 2:] - box[..., :2]).prod(dim=-1) for box in (first, second))
-    return torch.where(shared > 0, shared / (areas - shared), 0)

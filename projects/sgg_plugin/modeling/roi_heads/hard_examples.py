@@ -6,7 +6,7 @@ from detectron2.structures import Instances
 from torch import Tensor
 from torch.nn import functional as F
 
-from .padding import pad
+from ...layers.padding import pad
 
 
 def hard_example_losses(

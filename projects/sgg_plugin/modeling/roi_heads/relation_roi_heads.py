@@ -10,11 +10,11 @@ from detectron2.modeling.sampling import subsample_labels
 from detectron2.structures import Boxes, ImageList, Instances
 from torch import Tensor
 
+from ...layers.padding import pad
 from .box_head import RelationBoxHead
 from .config import add_relation_head_config
 from .duplicate_removal import Candidates, DuplicateRemoval
 from .hard_examples import hard_example_losses
-from .padding import pad
 
 
 @ROI_HEADS_REGISTRY.register()
