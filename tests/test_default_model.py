@@ -6,8 +6,8 @@ import skimage.data
 
 import sgg_plugin
 from sgg_plugin import SceneGraph
+from sgg_plugin.checkpoint.model_folder import DEFAULT_MODEL
 from sgg_plugin.engine.inference import GraphModel
-from sgg_plugin.engine.model_folder import DEFAULT_MODEL
 from sgg_plugin.structures import to_scene_graph
 
 

@@ -9,7 +9,7 @@ from detectron2.engine import default_argument_parser
 from PIL import Image
 
 from sgg_plugin import cli
-from sgg_plugin.engine.model_folder import load_model
+from sgg_plugin.checkpoint.model_folder import load_model
 from sgg_plugin.engine.training import run, train
 from tests.conftest import ROOT
 

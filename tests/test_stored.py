@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from sgg_plugin import Predictor, read_annotations
-from sgg_plugin.engine.model_folder import FORMAT_VERSION
+from sgg_plugin.checkpoint.model_folder import FORMAT_VERSION
 from sgg_plugin.formats.lines import encode_line
 from tests.conftest import ROOT
 

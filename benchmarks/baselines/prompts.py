@@ -8,9 +8,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from sgg_plugin.modeling import HardPrompt, RelationTransformer
-from sgg_plugin.modeling.prompt.prompts import PromptScorer
-from sgg_plugin.modeling.prompt.relation_transformer import ANCHOR, CONTEXT, UNION
-from sgg_plugin.modeling.prompt.text_encoders import MaskedTextEncoder
+from sgg_plugin.modeling.scorers.prompt.prompts import PromptScorer
+from sgg_plugin.modeling.scorers.prompt.relation_transformer import ANCHOR, CONTEXT, UNION
+from sgg_plugin.modeling.text.encoders import MaskedTextEncoder
 from sgg_plugin.structures import Scenes
 
 

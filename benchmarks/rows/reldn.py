@@ -9,8 +9,8 @@ from benchmarks.harness import Comparison
 from sgg_plugin import Vocabulary
 from sgg_plugin.layers.ranking import all_pairs
 from sgg_plugin.modeling import ContrastiveLosses, Detector, RelDN
-from sgg_plugin.modeling.reldn import contrastive_losses
 from sgg_plugin.modeling.sampling import match_pairs
+from sgg_plugin.modeling.scorers.reldn import contrastive_losses
 from sgg_plugin.structures import Relations, Scenes
 
 NAMES = Vocabulary(map(str, range(150)), map(str, range(50)))

@@ -15,6 +15,7 @@ _HOMES = {
     "compare": "metrics",
     "Report": "metrics",
     "inspect": "inspection",
+    "load_model": "checkpoint",
     "Predictor": "prediction",
     "predict": "prediction",
     "predict_to_folder": "prediction",

@@ -4,7 +4,7 @@ from detectron2.data import transforms as T
 from detectron2.structures import Boxes, Instances
 
 from sgg_plugin.data import load_annotations, with_detections
-from sgg_plugin.modeling.detectors import Detector, Observation
+from sgg_plugin.modeling.detectors import Detector, DetectorOutput
 
 
 class ThreeBoxes(Detector):
@@ -13,7 +13,7 @@ class ThreeBoxes(Detector):
     def forward(self, images, targets=None):
         found = Instances((72, 72), pred_boxes=Boxes(torch.tensor([[1.0, 2, 3, 4]] * 3)))
         found.pred_classes, found.scores = torch.tensor([0, 1, 0]), torch.tensor([0.9, 0.8, 0.1])
-        return Observation(detections=[found])
+        return DetectorOutput(detections=[found])
 
 
 def test_confident_detections_of_known_classes_join_the_true_boxes():

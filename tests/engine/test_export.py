@@ -8,7 +8,7 @@ from sgg_plugin.cli import main
 from sgg_plugin.engine.export import export_onnx
 from sgg_plugin.engine.inference import GraphModel
 from sgg_plugin.errors import SggError
-from sgg_plugin.modeling.reldn import SemanticModule
+from sgg_plugin.modeling.scorers.reldn import SemanticModule
 from tests.graphs import make_graph
 from tests.tiny_models import prior_model, random_model
 

@@ -9,9 +9,9 @@ from benchmarks.baselines import reldn as plain
 from sgg_plugin import SggError, Vocabulary
 from sgg_plugin.layers.ranking import all_pairs
 from sgg_plugin.modeling import ContrastiveLosses, GivenBoxes, PairSampler, RelDN
-from sgg_plugin.modeling.reldn import SemanticModule, contrastive_losses
-from sgg_plugin.modeling.reldn.contrastive import NAMES as LOSSES
 from sgg_plugin.modeling.sampling import match_pairs
+from sgg_plugin.modeling.scorers.reldn import SemanticModule, contrastive_losses
+from sgg_plugin.modeling.scorers.reldn.contrastive import NAMES as LOSSES
 from sgg_plugin.structures import Scenes
 from tests.scenes import NAMES, Pyramid, quick_model, random_relations, random_scenes
 

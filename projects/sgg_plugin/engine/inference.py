@@ -11,12 +11,12 @@ import torch
 from detectron2.data import transforms as T
 from detectron2.structures import Boxes, Instances
 
+from ..checkpoint.allow_list import Target
+from ..checkpoint.model_folder import load_model
 from ..errors import SggError
 from ..graph import SceneGraph, Vocabulary
 from ..limits import MAX_INPUT_PIXELS, MAX_SCORED_BOXES
 from ..modeling import SceneGraphModel
-from .allow_list import Target
-from .model_folder import load_model
 
 Record = dict[str, Any]
 

@@ -10,8 +10,8 @@ from detectron2.config import LazyConfig
 from hydra.errors import HydraException
 from omegaconf import DictConfig, ListConfig
 
+from ..checkpoint.signatures import parameter_defaults, target_of
 from ..errors import InputError, SggError
-from .signatures import parameter_defaults, target_of
 
 
 def load_config(path: str | os.PathLike[str], overrides: Sequence[str] = ()) -> DictConfig:

@@ -23,9 +23,9 @@ from detectron2.utils.logger import setup_logger
 from omegaconf import DictConfig
 from torch import nn
 
+from ..checkpoint.model_folder import describe_model, save_model
 from ..errors import SggError
 from ..modeling.weights import StrictCheckpointer, load_weights
-from .model_folder import describe_model, save_model
 from .overrides import load_config
 
 

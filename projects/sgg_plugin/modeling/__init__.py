@@ -4,25 +4,20 @@ A model folder may name the classes listed here, and no others of this package.
 """
 
 from ..layers.ranking import TripletRanker
-from ..layers.resize import ResizeIntoRange
+from .backbones import TimmBackbone
 from .config import add_sgg_config
-from .detectors import Detector, DetrDetector, GivenBoxes, RCNNDetector, TimmBackbone
-from .meta_arch import BoxLabeller, PromptSGG, RelDN, SceneGraphModel, VisualRelationPretraining
-from .meta_arch.owl_labeller import OwlLabeller
-from .prompt import (
-    BertTextEncoder,
-    HardPrompt,
-    RelationTransformer,
-    SiglipTextEncoder,
-    SoftPrompt,
-    TinyTextEncoder,
-    VisualRelationModel,
-)
-from .prompt.factorised import FactorisedScorer
-from .reldn import ContrastiveLosses
+from .detectors import Detector, DetrDetector, GivenBoxes, RCNNDetector
+from .detectors.objects import BoxLabeller
+from .detectors.owl_labeller import OwlLabeller
+from .meta_arch import PromptSGG, RelDN, SceneGraphModel, VisualRelationPretraining
+from .resize import ResizeIntoRange
 from .roi_heads import DuplicateRemoval, RelationBoxHead, RelationROIHeads
 from .sampling import PairSampler
 from .scorer import PairScorer
+from .scorers.factorised import FactorisedScorer
+from .scorers.prompt import HardPrompt, RelationTransformer, SoftPrompt, VisualRelationModel
+from .scorers.reldn import ContrastiveLosses
+from .text import BertTextEncoder, SiglipTextEncoder, TinyTextEncoder
 
 __all__ = [
     "BertTextEncoder",

@@ -11,8 +11,8 @@ from ..errors import SggError
 from ..graph import Vocabulary
 from ..layers.ranking import TripletRanker
 from .detectors import RCNNDetector
-from .prompt.config import add_prompt_config
 from .roi_heads import add_relation_head_config
+from .scorers.prompt.config import add_prompt_config
 
 
 def add_sgg_config(cfg: CfgNode) -> None:

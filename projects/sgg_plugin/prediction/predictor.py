@@ -85,8 +85,8 @@ class Predictor:
         self.top_k, self.min_score, self.bfloat16 = top_k, min_score, bfloat16
         self.predicates_per_pair, self.features = predicates_per_pair, features
         with needs_detectron2("Prediction"):  # slow to import, so the arguments are checked first
+            from ..checkpoint.model_folder import DEFAULT_MODEL
             from ..engine.inference import GraphModel
-            from ..engine.model_folder import DEFAULT_MODEL
 
         self.folder = DEFAULT_MODEL if model is None else model
         self.model = GraphModel(self.folder, device, bfloat16=bfloat16)

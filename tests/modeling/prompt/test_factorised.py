@@ -8,9 +8,9 @@ import torch
 from sgg_plugin import Vocabulary
 from sgg_plugin.layers.ranking import all_pairs
 from sgg_plugin.modeling import FactorisedScorer
-from sgg_plugin.modeling.prompt.pair_geometry import GEOMETRY_WIDTH, pair_geometry
-from sgg_plugin.modeling.prompt.text_encoders import TextEncoder
 from sgg_plugin.modeling.sampling import match_pairs
+from sgg_plugin.modeling.scorers.pair_geometry import GEOMETRY_WIDTH, pair_geometry
+from sgg_plugin.modeling.text.encoders import TextEncoder
 from tests.scenes import NAMES, random_relations, random_scenes
 
 

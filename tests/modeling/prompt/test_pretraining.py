@@ -7,13 +7,13 @@ from torch.nn import functional as F
 from sgg_plugin.errors import SggError
 from sgg_plugin.layers.boxes import enclosing_boxes
 from sgg_plugin.modeling import GivenBoxes, SiglipTextEncoder, TinyTextEncoder
-from sgg_plugin.modeling.prompt.captions import find_anchors, one_word_away, sample_captions
-from sgg_plugin.modeling.prompt.pretraining_losses import (
+from sgg_plugin.modeling.scorers.prompt.captions import find_anchors, one_word_away, sample_captions
+from sgg_plugin.modeling.scorers.prompt.pretraining_losses import (
     contrastive_loss,
     masked_region_loss,
     masked_token_loss,
 )
-from sgg_plugin.modeling.prompt.relation_transformer import Encoded
+from sgg_plugin.modeling.scorers.prompt.relation_transformer import Encoded
 from sgg_plugin.structures import Scenes
 from tests.prompt_helpers import backward, build, inputs, quick, stripped
 

@@ -19,8 +19,8 @@ from sgg_plugin.modeling import (
     SoftPrompt,
     add_sgg_config,
 )
-from sgg_plugin.modeling.prompt import prompts
 from sgg_plugin.modeling.sampling import training_boxes
+from sgg_plugin.modeling.scorers.prompt import prompts
 from sgg_plugin.structures import Scenes
 from tests.prompt_helpers import backward, build, inputs, quick, stripped
 

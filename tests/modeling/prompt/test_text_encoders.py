@@ -6,7 +6,7 @@ from torch.nn import functional as F
 
 from sgg_plugin.errors import SggError
 from sgg_plugin.modeling import BertTextEncoder, SiglipTextEncoder, TinyTextEncoder
-from sgg_plugin.modeling.prompt import text_encoders
+from sgg_plugin.modeling.text import encoders as text_encoders
 
 SPECIAL = dict(pad="[PAD]", unk="[UNK]", cls="[CLS]", sep="[SEP]", mask="[MASK]")
 WORDS = [*SPECIAL.values(), "a", "dog", "on", "baseball", "bat"]

@@ -12,7 +12,7 @@ from ...errors import SggError
 
 
 @dataclass
-class Observation:
+class DetectorOutput:
     """What a detector made of B images.
 
     Attributes:
@@ -47,7 +47,7 @@ class Detector(nn.Module):
 
     def forward(
         self, images: Sequence[Tensor], targets: Sequence[Instances] | None = None
-    ) -> Observation:
+    ) -> DetectorOutput:
         """
         Args:
             images: (3, H, W) each, from 0 to 255.
@@ -55,7 +55,7 @@ class Detector(nn.Module):
         """
         raise NotImplementedError
 
-    def classify(self, seen: Observation, boxes: Sequence[Boxes], classes: int) -> Tensor:
+    def classify(self, seen: DetectorOutput, boxes: Sequence[Boxes], classes: int) -> Tensor:
         """(N, classes) scores for each image's given boxes. Here, the detections vote."""
         scores = []
         for given, found in zip(boxes, seen.detections, strict=True):

@@ -11,7 +11,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from ...files import atomic_path
-from .base import Observation
+from .base import DetectorOutput
 
 _FEATURE = "feature/"
 _MODULE_INTERNALS = set(vars(nn.Module())) - {"_modules"}
@@ -29,9 +29,9 @@ class DetectorCache:
     def observe(
         self,
         images: Sequence[Tensor],
-        run: Callable[[Sequence[Tensor]], Observation],
+        run: Callable[[Sequence[Tensor]], DetectorOutput],
         network: nn.Module,
-    ) -> Observation:
+    ) -> DetectorOutput:
         """What `run` gives for each image alone. It may depend on nothing but `network`."""
         device = images[0].device
         precision = torch.is_autocast_enabled(device.type) and torch.get_autocast_dtype(device.type)
@@ -43,7 +43,7 @@ class DetectorCache:
                 with atomic_path(path) as scratch:
                     save_file(_packed(run([image])), scratch)
             seen.append(_unpacked(load_file(path, str(device)), image))
-        return join_observations(seen)
+        return join_outputs(seen)
 
     def _weights(self, network: nn.Module) -> str:
         tensors = [*network.parameters(), *network.buffers()]
@@ -53,14 +53,14 @@ class DetectorCache:
         return self._weights_digest
 
 
-def join_observations(parts: Sequence[Observation]) -> Observation:
+def join_outputs(parts: Sequence[DetectorOutput]) -> DetectorOutput:
     """One batch from observations of one image each."""
     features = {
         name: ImageList.from_tensors([each.features[name][0] for each in parts]).tensor
         for name in parts[0].features
     }
     proposals = [boxes for each in parts for boxes in each.proposals]
-    return Observation(features, [each.detections[0] for each in parts], proposals)
+    return DetectorOutput(features, [each.detections[0] for each in parts], proposals)
 
 
 def _digest(tensors: Sequence[Tensor], context: str = "") -> str:
@@ -86,7 +86,7 @@ def _settings(value: Any) -> Any:
     return getattr(value, "__qualname__", type(value).__qualname__), _settings(own)
 
 
-def _packed(seen: Observation) -> dict[str, Tensor]:
+def _packed(seen: DetectorOutput) -> dict[str, Tensor]:
     [found] = seen.detections
     tensors = {_FEATURE + name: values for name, values in seen.features.items()}
     tensors |= dict(boxes=found.pred_boxes.tensor, classes=found.pred_classes, scores=found.scores)
@@ -95,7 +95,7 @@ def _packed(seen: Observation) -> dict[str, Tensor]:
     return {name: values.contiguous() for name, values in tensors.items()}
 
 
-def _unpacked(tensors: dict[str, Tensor], image: Tensor) -> Observation:
+def _unpacked(tensors: dict[str, Tensor], image: Tensor) -> DetectorOutput:
     found = Instances(
         tuple(image.shape[1:]),
         pred_boxes=Boxes(tensors.pop("boxes")),
@@ -104,4 +104,4 @@ def _unpacked(tensors: dict[str, Tensor], image: Tensor) -> Observation:
     )
     proposals = [Boxes(tensors.pop("proposals"))] if "proposals" in tensors else []
     features = {name.removeprefix(_FEATURE): values for name, values in tensors.items()}
-    return Observation(features, [found], proposals)
+    return DetectorOutput(features, [found], proposals)

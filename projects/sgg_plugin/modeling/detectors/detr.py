@@ -12,8 +12,8 @@ from torchvision.ops import box_convert
 from torchvision.transforms.functional import normalize
 
 from ..hub import HubModel
-from .base import Detector, Observation
-from .cache import DetectorCache, join_observations
+from .base import Detector, DetectorOutput
+from .cache import DetectorCache, join_outputs
 from .given_boxes import IMAGENET_MEAN, IMAGENET_STD
 
 STRIDE = 32
@@ -64,16 +64,16 @@ class DetrDetector(Detector):
     @torch.no_grad()
     def forward(
         self, images: Sequence[Tensor], targets: Sequence[Instances] | None = None
-    ) -> Observation:
+    ) -> DetectorOutput:
         if self.cache is not None:
             seen = self.cache.observe(images, self._observe, self.detr.network)
         elif len({image.shape for image in images}) == 1:
             seen = self._observe(images)
         else:  # padding would make a photo's result depend on its batch
-            seen = join_observations([self._observe([image]) for image in images])
-        return Observation(seen.features, [self._confident(each) for each in seen.detections])
+            seen = join_outputs([self._observe([image]) for image in images])
+        return DetectorOutput(seen.features, [self._confident(each) for each in seen.detections])
 
-    def _observe(self, images: Sequence[Tensor]) -> Observation:
+    def _observe(self, images: Sequence[Tensor]) -> DetectorOutput:
         """For images of one size."""
         height, width = size = tuple(images[0].shape[1:])
         pixels = normalize(
@@ -89,7 +89,7 @@ class DetrDetector(Detector):
             for boxes, scores, classes in zip(corners, *best, strict=True)
         ]
         cells = output.encoder_last_hidden_state.unflatten(1, (-(-height // STRIDE), -1))
-        return Observation({"encoder": cells.permute(0, 3, 1, 2)}, queries)
+        return DetectorOutput({"encoder": cells.permute(0, 3, 1, 2)}, queries)
 
     def _confident(self, queries: Instances) -> Instances:
         found = queries[(queries.scores > self.score_threshold) & queries.pred_boxes.nonempty()]

@@ -8,7 +8,7 @@ from detectron2.modeling import Backbone
 from detectron2.structures import ImageList, Instances
 from torch import Tensor
 
-from .base import Detector, Observation
+from .base import Detector, DetectorOutput
 
 IMAGENET_MEAN = (123.675, 116.28, 103.53)
 IMAGENET_STD = (58.395, 57.12, 57.375)
@@ -52,11 +52,11 @@ class GivenBoxes(Detector):
 
     def forward(
         self, images: Sequence[Tensor], targets: Sequence[Instances] | None = None
-    ) -> Observation:
+    ) -> DetectorOutput:
         if self.backbone is None:
-            return Observation()
+            return DetectorOutput()
         images = [each.flip(0) if self.reverse_channels else each for each in images]
         normalised = [(each - self.pixel_mean) / self.pixel_std for each in images]
         batch = ImageList.from_tensors(normalised, self.backbone.size_divisibility)
         features = self.backbone(batch.tensor)
-        return Observation({name: features[name] for name in self._shapes})
+        return DetectorOutput({name: features[name] for name in self._shapes})

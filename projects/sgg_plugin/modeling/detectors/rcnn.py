@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from ...errors import SggError
 from ..weights import load_weights
-from .base import Detector, Observation
+from .base import Detector, DetectorOutput
 from .cache import DetectorCache
 from .given_boxes import GivenBoxes
 
@@ -68,14 +68,14 @@ class RCNNDetector(Detector):
 
     def forward(
         self, images: Sequence[Tensor], targets: Sequence[Instances] | None = None
-    ) -> Observation:
+    ) -> DetectorOutput:
         if self.cache is not None:
             return self.cache.observe(images, self._observe, self)
         return self._observe(images, targets if self.training else None)
 
     def _observe(
         self, images: Sequence[Tensor], targets: Sequence[Instances] | None = None
-    ) -> Observation:
+    ) -> DetectorOutput:
         rcnn, heads = self.rcnn, self.rcnn.roi_heads
         batch = rcnn.preprocess_image(
             [{"image": each.flip(0) if self.reverse_channels else each} for each in images]
@@ -89,14 +89,14 @@ class RCNNDetector(Detector):
         heads.train(self.training)
         if not self.training:
             detections = [each[each.pred_boxes.nonempty()] for each in detections]
-        return Observation(
+        return DetectorOutput(
             {name: features[name] for name in heads.box_in_features},
             detections,
             [each.proposal_boxes for each in proposals],
             losses=losses,
         )
 
-    def classify(self, seen: Observation, boxes: Sequence[Boxes], classes: int) -> Tensor:
+    def classify(self, seen: DetectorOutput, boxes: Sequence[Boxes], classes: int) -> Tensor:
         heads = self.rcnn.roi_heads
         if hasattr(heads, "classify_boxes"):
             proposals = [Instances((0, 0), proposal_boxes=each) for each in seen.proposals]

@@ -1,9 +1,8 @@
 """Whole models, as detectron2's trainer and registries take them."""
 
 from .base import SceneGraphModel
-from .objects import BoxLabeller
 from .pretraining import VisualRelationPretraining
 from .prompt_sgg import PromptSGG
 from .reldn import RelDN
 
-__all__ = ["BoxLabeller", "PromptSGG", "RelDN", "SceneGraphModel", "VisualRelationPretraining"]
+__all__ = ["PromptSGG", "RelDN", "SceneGraphModel", "VisualRelationPretraining"]

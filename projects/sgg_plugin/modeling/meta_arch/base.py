@@ -15,10 +15,10 @@ from ...errors import SggError
 from ...graph import Vocabulary
 from ...layers.ranking import TripletRanker, all_pairs
 from ...structures import Relations, Scenes, translate_ids
-from ..detectors import Detector, Observation
+from ..detectors import Detector, DetectorOutput
+from ..detectors.objects import BoxLabeller, ObjectFinder, with_fields
 from ..sampling import PairSampler, match_pairs, training_boxes
 from ..scorer import BoxDescriptions, PairScorer
-from .objects import BoxLabeller, ObjectFinder, with_fields
 from .vocabulary_check import VocabularyCheck
 
 TASKS = ("predcls", "sgcls", "sgdet")
@@ -123,9 +123,9 @@ class SceneGraphModel(nn.Module):
 
     def _observe(
         self, inputs: Sequence[Record], for_objects: bool, targets: list[Instances] | None = None
-    ) -> Observation:
+    ) -> DetectorOutput:
         if not (for_objects or self.scorer.reads_pixels):
-            return Observation()
+            return DetectorOutput()
         if not all("image" in each for each in inputs):
             raise SggError("this needs the images, but only their annotations were given")
         images = [each["image"].to(self.device) for each in inputs]
@@ -134,7 +134,7 @@ class SceneGraphModel(nn.Module):
     def _infer(
         self,
         inputs: Sequence[Record],
-        seen: Observation,
+        seen: DetectorOutput,
         task: str,
         wanted: Vocabulary,
         ranker: TripletRanker,
@@ -172,7 +172,7 @@ class SceneGraphModel(nn.Module):
         return outputs
 
     def _given(
-        self, inputs: Sequence[Record], seen: Observation, wanted: Vocabulary, keep_labels: bool
+        self, inputs: Sequence[Record], seen: DetectorOutput, wanted: Vocabulary, keep_labels: bool
     ) -> tuple[list[Instances], tuple[str, ...]]:
         """The inputs' boxes in their order, and the names that their labels refer to."""
         theirs = [self._vocabulary_of(each) for each in inputs]

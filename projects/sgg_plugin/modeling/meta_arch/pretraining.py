@@ -10,16 +10,20 @@ from torch import Tensor, nn
 from ...errors import SggError
 from ...graph import Vocabulary
 from ...structures import Scenes
-from ..detectors import Detector, Observation
-from ..prompt.captions import Captions, one_word_away, sample_captions
-from ..prompt.pretraining_losses import contrastive_loss, masked_region_loss, masked_token_loss
-from ..prompt.text_encoders import MaskedTextEncoder
-from ..prompt.visual_relation import (
+from ..detectors import Detector, DetectorOutput
+from ..scorers.prompt.captions import Captions, one_word_away, sample_captions
+from ..scorers.prompt.pretraining_losses import (
+    contrastive_loss,
+    masked_region_loss,
+    masked_token_loss,
+)
+from ..scorers.prompt.visual_relation import (
     VisualRelationModel,
     VisualToText,
     idle_loss,
     masked_language_model,
 )
+from ..text import MaskedTextEncoder
 from .base import Record
 
 
@@ -130,7 +134,9 @@ def _unlabelled(truth: Instances) -> Instances:
     return Instances(truth.image_size, gt_boxes=truth.gt_boxes, gt_classes=classes)
 
 
-def _scenes(captions: Sequence[Captions], truths: Sequence[Instances], seen: Observation) -> Scenes:
+def _scenes(
+    captions: Sequence[Captions], truths: Sequence[Instances], seen: DetectorOutput
+) -> Scenes:
     regions = [
         Instances(
             truth.image_size,

@@ -9,12 +9,12 @@ from ...errors import SggError
 from ...graph import Vocabulary
 from ..config import shared_arguments
 from ..detectors import Detector
-from ..prompt.config import build_prompt
-from ..prompt.prompts import PromptScorer
+from ..detectors.objects import BoxLabeller
 from ..scorer import PairScorer
+from ..scorers.prompt.config import build_prompt
+from ..scorers.prompt.name_labeller import NameLabeller
+from ..scorers.prompt.prompts import PromptScorer
 from .base import SceneGraphModel
-from .name_labeller import NameLabeller
-from .objects import BoxLabeller
 
 
 @META_ARCH_REGISTRY.register()

@@ -9,7 +9,13 @@ from detectron2.modeling import META_ARCH_REGISTRY
 from ...graph import Vocabulary
 from ..config import shared_arguments, training_counts
 from ..detectors import Detector
-from ..reldn import ContrastiveLosses, RelDNScorer, SemanticModule, SpatialModule, VisualModule
+from ..scorers.reldn import (
+    ContrastiveLosses,
+    RelDNScorer,
+    SemanticModule,
+    SpatialModule,
+    VisualModule,
+)
 from .base import SceneGraphModel
 
 

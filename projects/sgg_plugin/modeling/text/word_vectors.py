@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .text_encoders import TextEncoder
+from .encoders import TextEncoder
 
 MAX_CACHED_LISTS = 64
 BLEND_TEMPERATURE = 0.05

@@ -4,9 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ...errors import SggError
-from ...graph import Vocabulary
-from ...structures import Scenes, translate_ids
+from ....errors import SggError
+from ....graph import Vocabulary
+from ....structures import Scenes, translate_ids
 
 MAX_ENTRIES = 200_000_000
 

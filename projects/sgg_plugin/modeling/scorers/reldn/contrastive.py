@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ..sampling import PairTargets, draw
+from ...sampling import PairTargets, draw
 
 NAMES = ("class_agnostic", "entity_class_aware", "predicate_aware")
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sgg_plugin.layers.resize import ResizeIntoRange
+from sgg_plugin.modeling.resize import ResizeIntoRange
 
 
 @pytest.mark.parametrize(

@@ -6,11 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ...errors import SggError
-from ...limits import MAX_PROMPTS
-from ...structures import Scenes
-from ..sampling import PairTargets
-from ..scorer import BoxDescriptions, PairScorer, PairScores, predicate_loss
+from ....errors import SggError
+from ....limits import MAX_PROMPTS
+from ....structures import Scenes
+from ...sampling import PairTargets
+from ...scorer import BoxDescriptions, PairScorer, PairScores, predicate_loss
 from .relatedness import Relatedness
 from .relation_transformer import Regions
 from .visual_relation import (

@@ -6,14 +6,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ...errors import SggError
-from ...layers.boxes import enclosing_boxes
-from ...layers.linear import fast_linear
-from ...layers.pooling import FeaturePool, distinct_unions
-from ...layers.xavier import xavier_linear
-from ...structures import Scenes
-from ..detectors import Detector
-from ..scorer import BoxDescriptions, PairScores
+from ....errors import SggError
+from ....layers.boxes import enclosing_boxes
+from ....layers.linear import fast_linear
+from ....layers.pooling import FeaturePool, distinct_unions
+from ....layers.xavier import xavier_linear
+from ....structures import Scenes
+from ...detectors import Detector
+from ...scorer import BoxDescriptions, PairScores
 
 SLOPE = 0.1
 

@@ -2,9 +2,9 @@
 
 from torch import Tensor
 
-from ...structures import Scenes, translate_ids
-from ..prompt.visual_relation import VisualRelationModel
-from .objects import BoxLabeller, Names
+from ....structures import Scenes, translate_ids
+from ...detectors.objects import BoxLabeller, Names
+from .visual_relation import VisualRelationModel
 
 
 class NameLabeller(BoxLabeller):

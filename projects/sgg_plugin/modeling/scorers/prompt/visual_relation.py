@@ -4,10 +4,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ...errors import SggError
-from ...structures import Scenes
+from ....errors import SggError
+from ....structures import Scenes
+from ...text import MaskedTextEncoder, TextEncoder
 from .relation_transformer import RelationTransformer
-from .text_encoders import MaskedTextEncoder, TextEncoder
 
 
 class VisualRelationModel(nn.Module):

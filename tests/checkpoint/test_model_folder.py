@@ -10,10 +10,10 @@ from detectron2.data.transforms import Resize
 from detectron2.modeling.backbone.resnet import BasicBlock, ResNet
 
 from sgg_plugin import InputError, SggError
-from sgg_plugin.engine import model_folder
-from sgg_plugin.engine.allow_list import stored_name
+from sgg_plugin.checkpoint import model_folder
+from sgg_plugin.checkpoint.allow_list import stored_name
+from sgg_plugin.checkpoint.model_folder import describe_model, load_model, save_model
 from sgg_plugin.engine.inference import GraphModel
-from sgg_plugin.engine.model_folder import describe_model, load_model, save_model
 from sgg_plugin.modeling import GivenBoxes
 from tests.scenes import quick_config
 

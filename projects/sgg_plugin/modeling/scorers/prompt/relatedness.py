@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from ...layers.linear import FastLinear
-from ...structures import Scenes
+from ....layers.linear import FastLinear
+from ....structures import Scenes
 from ..reldn.spatial import spatial_features
 from .relation_transformer import mlp
 

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from ...errors import SggError
 from ...graph import Vocabulary
 from ...structures import Scenes, translate_ids
-from ..detectors import Detector, Observation
+from .base import Detector, DetectorOutput
 
 Names = tuple[str, ...]
 
@@ -53,7 +53,7 @@ class ObjectFinder:
             f"this model has no detector, so it needs labelled boxes and cannot do {task}"
         )
 
-    def detect(self, seen: Observation, wanted: Names) -> list[Instances]:
+    def detect(self, seen: DetectorOutput, wanted: Names) -> list[Instances]:
         if not self._needs_labeller(wanted):
             if unknown := set(wanted) - set(self.known(wanted)):
                 message = f"The detector cannot find these classes: {', '.join(sorted(unknown))}"
@@ -64,7 +64,7 @@ class ObjectFinder:
         found = self.labeller.detect(self._scenes(seen, found, wanted), found, wanted)
         return [_distinct(each[each.scores > 0])[: self.max_boxes] for each in found]
 
-    def recognised(self, seen: Observation, wanted: Names) -> list[Instances]:
+    def recognised(self, seen: DetectorOutput, wanted: Names) -> list[Instances]:
         """The detections whose class is wanted, with no help from the labeller."""
         known = self.known(wanted)
         if not self.labeller and set(wanted).isdisjoint(known):
@@ -78,7 +78,7 @@ class ObjectFinder:
         return [each[: self.max_boxes] for each in found]
 
     def classify(
-        self, seen: Observation, given: Sequence[Instances], wanted: Names
+        self, seen: DetectorOutput, given: Sequence[Instances], wanted: Names
     ) -> list[Instances]:
         """Label every given box."""
         self.require("sgcls")
@@ -97,11 +97,13 @@ class ObjectFinder:
     def _needs_labeller(self, wanted: Names) -> bool:
         return self.labeller is not None and not set(wanted) <= set(self.known(wanted))
 
-    def _ask_labeller(self, seen: Observation, boxes: Sequence[Instances], wanted: Names) -> Tensor:
+    def _ask_labeller(
+        self, seen: DetectorOutput, boxes: Sequence[Instances], wanted: Names
+    ) -> Tensor:
         assert self.labeller is not None
         return self.labeller(self._scenes(seen, boxes, wanted), wanted)
 
-    def _scenes(self, seen: Observation, boxes: Sequence[Instances], wanted: Names) -> Scenes:
+    def _scenes(self, seen: DetectorOutput, boxes: Sequence[Instances], wanted: Names) -> Scenes:
         return Scenes.join(boxes, Vocabulary(self.known(wanted)), seen.features, seen.images)
 
 

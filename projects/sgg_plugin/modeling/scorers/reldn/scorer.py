@@ -5,10 +5,10 @@ from operator import add, or_
 
 from torch import Tensor
 
-from ...errors import SggError
-from ...structures import Scenes
-from ..sampling import PairTargets
-from ..scorer import BoxDescriptions, PairScorer, PairScores, predicate_loss
+from ....errors import SggError
+from ....structures import Scenes
+from ...sampling import PairTargets
+from ...scorer import BoxDescriptions, PairScorer, PairScores, predicate_loss
 from .contrastive import ContrastiveLosses
 from .semantic import SemanticModule
 from .spatial import SpatialModule

@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor, nn
 
-from ...layers.boxes import enclosing_boxes
-from ...layers.xavier import xavier_linear
-from ...structures import Scenes
-from ..scorer import PairScores
+from ....layers.boxes import enclosing_boxes
+from ....layers.xavier import xavier_linear
+from ....structures import Scenes
+from ...scorer import PairScores
 
 
 class SpatialModule(nn.Module):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from ...layers.boxes import aligned_iou, enclosing_boxes
+from ....layers.boxes import aligned_iou, enclosing_boxes
 
 MATCH_IOU = 0.5
 

@@ -13,9 +13,8 @@ from ...layers.linear import FastLinear
 from ...structures import Scenes
 from ..sampling import PairTargets
 from ..scorer import BoxDescriptions, PairScorer, PairScores, predicate_loss
+from ..text import TextEncoder, WordVectors
 from .pair_geometry import GEOMETRY_WIDTH, pair_geometry
-from .text_encoders import TextEncoder
-from .word_vectors import WordVectors
 
 
 class FactorisedScorer(PairScorer):

@@ -2,11 +2,11 @@
 
 from detectron2.config import CfgNode
 
-from ...errors import SggError
-from ..detectors import Detector
+from ....errors import SggError
+from ...detectors import Detector
+from ...text import BertTextEncoder, SiglipTextEncoder, TinyTextEncoder
 from .prompts import HardPrompt, PromptScorer, SoftPrompt
 from .relation_transformer import RelationTransformer
-from .text_encoders import BertTextEncoder, SiglipTextEncoder, TinyTextEncoder
 from .visual_relation import VisualRelationModel
 
 PROMPTS = {"hard": HardPrompt, "soft": SoftPrompt}

@@ -7,13 +7,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ...errors import SggError
-from ...layers.boxes import aligned_iou, enclosing_boxes
-from ...layers.linear import FastLinear
-from ...layers.padding import pad
-from ...layers.pooling import FeaturePool
-from ...structures import Scenes
-from ..detectors import Detector
+from ....errors import SggError
+from ....layers.boxes import aligned_iou, enclosing_boxes
+from ....layers.linear import FastLinear
+from ....layers.padding import pad
+from ....layers.pooling import FeaturePool
+from ....structures import Scenes
+from ...detectors import Detector
 
 ANCHOR, UNION, CONTEXT = range(3)
 

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ..scorer import predicate_loss as mean_cross_entropy
+from ...scorer import predicate_loss as mean_cross_entropy
+from ...text import MaskedTextEncoder
 from .relation_transformer import Encoded
-from .text_encoders import MaskedTextEncoder
 from .visual_relation import cosines
 
 

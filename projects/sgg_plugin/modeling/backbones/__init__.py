@@ -1,0 +1,5 @@
+"""Backbones beyond detectron2's own."""
+
+from .timm_backbone import TimmBackbone
+
+__all__ = ["TimmBackbone"]

@@ -1,0 +1,1 @@
+"""The pair scorers: one file or folder a method."""

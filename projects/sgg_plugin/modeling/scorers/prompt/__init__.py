@@ -1,0 +1,7 @@
+"""Prompt-based open-vocabulary scoring (He et al., ECCV 2022), and its pre-training."""
+
+from .prompts import HardPrompt, SoftPrompt
+from .relation_transformer import RelationTransformer
+from .visual_relation import VisualRelationModel
+
+__all__ = ["HardPrompt", "RelationTransformer", "SoftPrompt", "VisualRelationModel"]
