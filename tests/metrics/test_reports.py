@@ -9,8 +9,8 @@ from benchmarks.baselines import evaluation as plain
 from benchmarks.generated_graphs import generate
 from sgg_plugin import InputError, SggError, Vocabulary, compare, evaluate
 from sgg_plugin.formats import Annotations
+from sgg_plugin.formats.image_names import ImageIndex
 from sgg_plugin.metrics.benchmark import Benchmark
-from sgg_plugin.metrics.image_names import ImageIndex
 from sgg_plugin.metrics.protocols import PROTOCOLS
 from sgg_plugin.visualization.recall import plot_predicate_recall
 from tests.graphs import make_graph

@@ -7,7 +7,7 @@ from detectron2.data import DatasetCatalog
 
 from ..errors import SggError
 from ..formats.annotations import Annotations
-from ..formats.photos import same_photo_key
+from ..formats.image_names import same_photo_key
 from .catalog import load_annotations, register_scene_graphs
 
 

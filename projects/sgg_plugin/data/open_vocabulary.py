@@ -10,7 +10,7 @@ from detectron2.data import DatasetCatalog
 
 from ..errors import InputError, SggError
 from ..formats.annotations import Annotations
-from ..formats.photos import same_photo_key
+from ..formats.image_names import same_photo_key
 from ..graph import SceneGraph, Vocabulary
 from ..metrics.subsets import read_novel_names
 from .catalog import dataset_vocabulary, load_annotations, register_scene_graphs

@@ -3,38 +3,107 @@
 import os
 import re
 import warnings
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
+from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
+
+from .image_names import ImageIndex, Match, bare_name, base_name, endings_of, normalised
+
+T = TypeVar("T")
+
+# An absolute path, a URL or "../" tells where a photo was when it was annotated.
+_ELSEWHERE = re.compile(r"/|\.\./|\w+:/")
 
 
 class PhotoFinder:
-    """Looks names up in listings of the folders, which is far quicker than trying each path."""
+    """Pairs annotated names with photos on disk, by the rules of `ImageIndex`.
 
-    def __init__(self, folders: Iterable[Path], annotated_names: set[str]) -> None:
-        self._folders = [folder for folder in folders if os.path.isdir(folder)]
-        self._annotated_names = annotated_names
+    It looks names up in listings of the folders, which is far quicker than trying each path.
+
+    Args:
+        folders: where the photos may lie, in the order to try.
+        annotated_names: all the names of one file, so that none gets the photo of another.
+    """
+
+    def __init__(self, folders: Iterable[Path], annotated_names: Iterable[str]) -> None:
+        self._folders = [folder.absolute() for folder in folders if os.path.isdir(folder)]
+        self._index = ImageIndex(dict.fromkeys(annotated_names))
         self._listings: dict[str, dict[str, list[tuple[Path, str]]]] = {}
 
     def find(self, file_name: str) -> Path | None:
-        subfolder, name = os.path.split(os.path.normpath(file_name.replace("\\", "/")))
-        if subfolder not in self._listings:
-            self._listings[subfolder] = self._list(subfolder)
-        alike = self._listings[subfolder].get(_bare(name), [])
-        found = [entry for entry in alike if entry[1] == name] or [
-            (folder, other)
-            for folder, other in alike
-            if _is_photo(other) and os.path.join(subfolder, other) not in self._annotated_names
-        ]
-        return Path(*found[0]) if found else None
+        """The photo of an annotated name, or None if there is none or several fit equally."""
+        path = normalised(file_name)
+        namesakes = self._namesakes(path)
+        for folder, name in namesakes:
+            if name == base_name(path):
+                return folder / name
+        if len(namesakes) == 1 and self._name_counts[bare_name(base_name(path))] == 1:
+            return Path(*namesakes[0])
+        for ending in endings_of(path)[0 if namesakes else 1 :]:
+            photos = []
+            for folder, name in self._namesakes(ending):
+                match = self._index.match(f"{folder.as_posix()}/{name}", ending)
+                is_own = match and self._index.names[match.position] == file_name
+                if match and is_own and (not match.moved or _ELSEWHERE.match(path)):
+                    # The order of the folders settles only a name that is found whole.
+                    if ending == path and photos and photos[0][1].parent != folder:
+                        break
+                    photos.append((match, folder / name))
+            if photos:
+                closest = _closest(photos)
+                return closest[0] if len(closest) == 1 else None
+        return None
 
-    def _list(self, subfolder: str) -> dict[str, list[tuple[Path, str]]]:
-        listing: dict[str, list[tuple[Path, str]]] = {}
-        for folder in (folder / subfolder for folder in self._folders):
-            for name in sorted(os.listdir(folder)) if os.path.isdir(folder) else []:
-                listing.setdefault(_bare(name), []).append((folder, name))
-        return listing
+    def assign(self, photos: Iterable[tuple[Path, str]]) -> dict[str, list[int]]:
+        """Which of the user's photos each annotated name means.
+
+        Args:
+            photos: each one's path, and its name below the folder that the user named.
+
+        Returns:
+            For each name that fits a photo, the photo's position, or several that fit equally.
+        """
+        claims = defaultdict(list)
+        for position, (path, name) in enumerate(photos):
+            if match := self._index.match(normalised(os.path.abspath(path)), normalised(name)):
+                claims[self._index.names[match.position]].append((match, position, path))
+        assigned = {}
+        for name, rivals in claims.items():
+            # Where a match is in doubt, the photo that lies where the annotations say decides.
+            if (len(rivals) > 1 or rivals[0][0].moved) and (own := self.find(name)):
+                same = [rival for rival in rivals if _is_same_file(own, rival[2])]
+                rivals = same or [rival for rival in rivals if not rival[0].moved]
+            if rivals:
+                assigned[name] = _closest([rival[:2] for rival in rivals])
+        return assigned
+
+    def _namesakes(self, path: str) -> list[tuple[Path, str]]:
+        """The (folder, name) of the files at `path`, but for letter case and photo extensions."""
+        subfolder, name = os.path.split(path)
+        if subfolder not in self._listings:
+            listing = self._listings[subfolder] = {}
+            for folder in dict.fromkeys(folder / subfolder for folder in self._folders):
+                for entry in os.listdir(folder) if os.path.isdir(folder) else []:
+                    listing.setdefault(bare_name(entry), []).append((folder, entry))
+        bare = bare_name(name)
+        files = self._listings[subfolder].get(bare, [])
+        return [file for file in files if file[1] == name or file[1].casefold() != bare]
+
+    @cached_property
+    def _name_counts(self) -> Counter[str]:
+        return Counter(bare_name(base_name(name)) for name in self._index.names)
+
+
+def _closest(candidates: list[tuple[Match, T]]) -> list[T]:
+    least = min(distance for distance, _ in candidates)
+    return [candidate for distance, candidate in candidates if distance == least]
+
+
+def _is_same_file(first: Path, second: Path) -> bool:
+    return os.path.realpath(first) == os.path.realpath(second)
 
 
 @dataclass(frozen=True)
@@ -61,25 +130,3 @@ def read_header(path: Path) -> Header:
         # The base method, because PNG's own decodes the image. Pillow turns TIFFs itself.
         exif = {} if image.format == "TIFF" else Image.Image.getexif(image)
         return Header(image.size, exif.get(ExifTags.Base.Orientation, 1))
-
-
-@cache
-def _photo_suffixes() -> frozenset[str]:
-    from ..images import PHOTO_SUFFIXES  # Pillow would slow the start of commands that need none
-
-    return PHOTO_SUFFIXES
-
-
-def _is_photo(name: str) -> bool:
-    return os.path.splitext(name)[1].lower() in _photo_suffixes()
-
-
-def _bare(name: str) -> str:
-    """The name without letter case or a photo's extension."""
-    return (os.path.splitext(name)[0] if _is_photo(name) else name).casefold()
-
-
-def same_photo_key(file_name: str) -> str:
-    """What the names that different datasets give to one photo have in common."""
-    name = _bare(os.path.basename(file_name.replace("\\", "/")))
-    return re.sub(r"^coco_[a-z]+\d{4}_", "", name)  # COCO dropped this prefix in 2017

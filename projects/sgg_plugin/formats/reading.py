@@ -24,8 +24,9 @@ from ..errors import InputError, SggError
 from .annotations import Annotations, Problem, count_by_kind
 from .box_orders import BOX_ORDERS, reorder, wrong_order
 from .builder import option
+from .image_names import same_photo_key
 from .names import keep_frequent, tidy_names
-from .photos import read_header, same_photo_key
+from .photos import read_header
 from .source import NOT_UTF8, Source
 
 PathName = str | os.PathLike[str]

@@ -5,13 +5,13 @@ from os import PathLike
 
 from ..errors import InputError, SggError
 from ..formats import Annotations, read_annotations, repair_sizes
+from ..formats.image_names import image_name
 from ..formats.lines import read_lines
 from ..formats.reading import read_secondary
 from ..graph import SceneGraph
 from .benchmark import Benchmark, Graphs, blaming, graphs_of
 from .bootstrap import compare_tallies
 from .caveats import ASK_FOR_TRUE_NAMES, some_of
-from .image_names import image_name
 from .report import Comparison, Report
 from .scorer import Scorer
 from .subsets import NovelSource, ZeroShotSource

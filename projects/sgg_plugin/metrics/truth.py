@@ -9,10 +9,10 @@ from itertools import pairwise
 import numpy as np
 
 from ..errors import SggError
+from ..formats.image_names import ImageIndex, base_name, image_name
 from ..graph import SceneGraph, Vocabulary
 from .arrays import groups, sort_key
 from .columns import Columns
-from .image_names import ImageIndex, base_name, image_name
 
 
 class Truth:

@@ -13,8 +13,8 @@ import numpy as np
 
 from ..errors import InputError, SggError
 from ..formats import Annotations, read_annotations, repair_sizes
+from ..formats.image_names import ImageIndex
 from ..graph import SceneGraph
-from ..metrics.image_names import ImageIndex
 from .sources import Source
 
 # An annotation file, read or not; or one photo's SceneGraph, Instances or (N, 4) array.

@@ -12,11 +12,11 @@ from tqdm import tqdm
 
 from ..errors import InputError
 from ..formats import Annotations, read_annotations
+from ..formats.image_names import ImageIndex, image_name
 from ..formats.lines import read_lines
 from ..formats.photos import PhotoFinder
 from ..graph import SceneGraph
 from ..images import load_photo, load_thumbnail
-from ..metrics.image_names import ImageIndex, image_name
 from ..visualization import PageEntry, write_page
 from ..visualization.page import THUMBNAIL_SIDE
 from .ahead import map_ahead
