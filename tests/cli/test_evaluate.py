@@ -123,3 +123,14 @@ def test_the_manuals_examples_run(capsys):
     assert programs
     for program in programs:
         exec(program, {})
+
+
+@pytest.mark.parametrize("options", ["", "--json", "test.jsonl"])
+def test_names_cannot_command_the_terminal(capsys, caplog, options):
+    graphs = [replace(g, predicates=[f"\x1b[2J\x9b{p}" for p in g.predicates]) for g in TRUTH]
+    write_lines(graphs, "test.jsonl")
+    write_lines(graphs[1:], "a\x1b[2J.jsonl")
+    arguments = f"test.jsonl a\x1b[2J.jsonl {options} --train a\x1b[2J.jsonl --per-predicate"
+    status, out, _ = sgg(capsys, arguments)
+    assert status == 0 and "[2J" in out
+    assert not {"\x1b", "\x9b"} & set(out + "".join(caplog.messages))

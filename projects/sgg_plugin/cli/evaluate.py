@@ -3,6 +3,7 @@
 import argparse
 import logging
 
+from ..terminal import printable
 from ._reading import add_reading_options, reading_options
 
 
@@ -50,7 +51,7 @@ def run(arguments: argparse.Namespace) -> None:
         reports = {arguments.predictions: result}
 
     print(result.to_json() if arguments.json else result)
-    for name, report in reports.items():
+    for name, report in zip(map(printable, reports), reports.values(), strict=True):
         if arguments.per_predicate and not arguments.json:
             print(f"\n{name}\n{report.predicate_table()}")
         for warning in report.warnings:

@@ -6,6 +6,7 @@ from typing import Any
 
 from tabulate import tabulate
 
+from ..terminal import printable
 from .report import Comparison, Report
 
 
@@ -51,7 +52,7 @@ def _heading(report: Report, task: str) -> str:
     if report.zero_shot_relations is not None:
         heading += (
             f"\n{report.zero_shot_relations:,} relations are zero-shot, "
-            f"according to the {report.sources['zero_shot']}"
+            f"according to the {printable(str(report.sources['zero_shot']))}"
         )
     return heading
 
@@ -69,7 +70,7 @@ def _metric_table(metrics: dict[str, float]) -> str:
 
 
 def _named_rows(title: str, rows: dict[str, dict[str, Any]]) -> str:
-    return _table([{title: name, **row} for name, row in rows.items()])
+    return _table([{title: printable(name), **row} for name, row in rows.items()])
 
 
 def _table(rows: list[dict[str, Any]]) -> str:

@@ -20,8 +20,8 @@ from ..files import atomic_path
 from ..formats import Annotations, read_annotations
 from ..formats.lines import encode_line
 from ..graph import SceneGraph
+from ..terminal import printable
 from ..visualization import draw_graph, to_dot, to_svg
-from ..visualization.names import printable
 from .ahead import map_ahead
 from .predictor import Prediction, Predictor, check_every, gather
 from .results import FolderInUseError, ResultFolder

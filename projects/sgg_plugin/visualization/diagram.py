@@ -6,7 +6,8 @@ import graphviz
 
 from ..errors import SggError
 from ..graph import SceneGraph
-from .names import colour, emptiness, instance_names, printable, shortened
+from ..terminal import printable
+from .names import colour, emptiness, instance_names, shortened
 
 if TYPE_CHECKING:
     import networkx

@@ -13,10 +13,11 @@ from ..files import atomic_path
 from ..formats import Annotations
 from ..graph import SceneGraph
 from ..inspection import Report
+from ..terminal import printable
 from . import draw_graph
 from .charts import save_chart
 from .fonts import text_style
-from .names import PALETTE, printable, shortened
+from .names import PALETTE, shortened
 
 _BLANK_SIDE = 800
 _PLOTTED_NAMES = 40

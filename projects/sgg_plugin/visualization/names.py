@@ -1,11 +1,11 @@
 """How objects are named and coloured, the same in every view of a graph."""
 
-import unicodedata
 from collections import Counter
 
 import numpy as np
 
 from ..graph import SceneGraph
+from ..terminal import printable
 
 # Light enough to carry black text, and far apart in hue from one to the next.
 PALETTE = (
@@ -16,16 +16,6 @@ PALETTE = (
 
 def colour(row: int) -> str:
     return PALETTE[row % len(PALETTE)]
-
-
-def printable(text: str) -> str:
-    """One line, with nothing that a terminal would obey or that XML or UTF-8 cannot hold."""
-    if text.isprintable():
-        return text
-    return "".join(
-        " " if unicodedata.category(character) in ("Cc", "Cs", "Cn", "Zl", "Zp") else character
-        for character in text
-    )
 
 
 def shortened(text: str, length: int) -> str:

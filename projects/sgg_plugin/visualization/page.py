@@ -17,7 +17,8 @@ from PIL import Image
 
 from ..files import atomic_path
 from ..graph import SceneGraph
-from .names import best_first, colour, emptiness, instance_names, printable, title
+from ..terminal import printable
+from .names import best_first, colour, emptiness, instance_names, title
 
 THUMBNAIL_SIDE = 600
 

@@ -7,9 +7,10 @@ from matplotlib.text import Text
 from PIL import Image
 
 from ..graph import SceneGraph
+from ..terminal import printable
 from .fonts import text_style
 from .layout import LabelLayout, centre, curve_between
-from .names import best_first, colour, emptiness, instance_names, printable, shortened
+from .names import best_first, colour, emptiness, instance_names, shortened
 
 # Sizes are in pixels of the picture, whatever the photo's.
 _LONG_SIDE = (800, 1280)

@@ -8,9 +8,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ..metrics import Report
+from ..terminal import printable
 from .charts import save_chart
 from .fonts import text_style
-from .names import printable, shortened
+from .names import shortened
 
 _MAX_BARS = 100
 _GROUP_COLOURS = {"head": "#0072b2", "body": "#009e73", "tail": "#e69f00"}
