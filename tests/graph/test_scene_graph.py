@@ -51,3 +51,22 @@ def test_a_union_of_vocabularies_keeps_the_first_ones_ids():
 def test_a_repeated_name_is_refused():
     with pytest.raises(SggError, match="'a' is listed more than once"):
         Vocabulary("aba")
+
+
+def test_further_fields_follow_a_selection(graph):
+    graph.object_fields = {"attributes": [["old"], None, ["hot"], []], "track": np.arange(4)}
+    graph.relation_fields = {"annotator": ["a", "b", "c"]}
+    graph.image_fields = {"weather": "dry"}
+    kept = graph.select_objects([2, 0])
+    assert kept.object_fields["attributes"] == [["hot"], ["old"]]
+    assert kept.object_fields["track"].tolist() == [2, 0]
+    assert (kept.relation_fields, kept.image_fields) == ({"annotator": ["b"]}, {"weather": "dry"})
+
+
+def test_polygons_are_resized_with_their_boxes(graph):
+    run_lengths = {"size": [10, 10], "counts": [100]}
+    graph.width, graph.height = 10, 10
+    graph.object_fields = {"segmentation": [[[0, 0, 4, 0, 4, 4]], run_lengths, None, []]}
+    resized = graph.resized(20, 30)
+    assert resized.boxes[1].tolist() == [4, 6, 12, 18]
+    assert resized.object_fields["segmentation"] == [[[0, 0, 8, 0, 8, 12]], run_lengths, None, []]

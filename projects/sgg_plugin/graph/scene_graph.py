@@ -1,9 +1,13 @@
 """One image's objects and relations."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+
+Column = Sequence[Any] | np.ndarray
 
 
 @dataclass(slots=True, eq=False)
@@ -23,6 +27,9 @@ class SceneGraph:
         image_id: the id that the source gave the image.
         frame: the frame's number, if `file_name` is a video.
         object_features, relation_features: (N, D) and (R, E), in predictions that ask for them.
+        object_fields, relation_fields: further values by name, such as "attributes" or COCO's
+            "segmentation". Each is a list or array of N or R values, with None where one is absent.
+        image_fields: further values of the whole image, by name.
     """
 
     file_name: str
@@ -41,6 +48,9 @@ class SceneGraph:
     frame: int | None = None
     object_features: np.ndarray | None = None
     relation_features: np.ndarray | None = None
+    object_fields: dict[str, Column] = field(default_factory=dict)
+    relation_fields: dict[str, Column] = field(default_factory=dict)
+    image_fields: dict[str, Any] = field(default_factory=dict)
 
     def triplets(self) -> list[tuple[str, str, str]]:
         """The (subject, predicate, object) names of each relation."""
@@ -58,20 +68,21 @@ class SceneGraph:
         width, height = np.ceil(self.boxes[:, 2:].max(axis=0, initial=1))
         return int(width), int(height)
 
-    def select_relations(self, which: ArrayLike) -> "SceneGraph":
+    def select_relations(self, index: ArrayLike) -> "SceneGraph":
         """The graph with only the relations that a mask or a list of rows picks."""
-        rows = _rows(which)
+        rows = _rows(index)
         return replace(
             self,
             pairs=self.pairs[rows],
             predicates=[self.predicates[row] for row in rows],
             relation_scores=_take(self.relation_scores, rows),
             relation_features=_take(self.relation_features, rows),
+            relation_fields=_take_fields(self.relation_fields, rows),
         )
 
-    def select_objects(self, which: ArrayLike) -> "SceneGraph":
+    def select_objects(self, index: ArrayLike) -> "SceneGraph":
         """The graph with only the picked objects, and the relations among them, renumbered."""
-        rows = _rows(which)
+        rows = _rows(index)
         new_rows = np.full(len(self.labels), -1)
         new_rows[rows] = np.arange(len(rows))
         renumbered = replace(
@@ -80,16 +91,61 @@ class SceneGraph:
             labels=[self.labels[row] for row in rows],
             object_scores=_take(self.object_scores, rows),
             object_features=_take(self.object_features, rows),
+            object_fields=_take_fields(self.object_fields, rows),
             is_crowd=_take(self.is_crowd, rows),
             pairs=new_rows[self.pairs],
         )
         return renumbered.select_relations((renumbered.pairs >= 0).all(axis=1))
 
+    def resized(self, width: int, height: int) -> "SceneGraph":
+        """The graph of the image at another size. An unknown size is taken to be this one."""
+        scale = np.array([width / (self.width or width), height / (self.height or height)])
+        return self.transformed(lambda points: points * scale, width, height)
 
-def _rows(which: ArrayLike) -> np.ndarray:
-    which = np.asarray(which)
-    return np.flatnonzero(which) if which.dtype == bool else which.astype(np.int64)
+    def transformed(
+        self, move: Callable[[np.ndarray], np.ndarray], width: int, height: int
+    ) -> "SceneGraph":
+        """The graph with its boxes and polygons moved into an image of the given size.
+
+        Args:
+            move: maps (..., 2) points (x, y) to their new places. It may mirror or swap the axes.
+        """
+        is_mirrored = move(np.ones(2)) < move(np.zeros(2))
+
+        def move_boxes(boxes: np.ndarray) -> np.ndarray:
+            corners = move(boxes.reshape(-1, 2, 2))
+            return np.where(is_mirrored, corners[:, ::-1], corners).reshape(-1, 4)
+
+        def move_mask(mask: Any) -> Any:
+            try:
+                return [move(np.reshape(polygon, (-1, 2))).ravel().tolist() for polygon in mask]
+            except (TypeError, ValueError):  # no polygons: a run-length mask states its own size
+                return mask
+
+        fields = dict(self.object_fields)
+        if "segmentation" in fields:
+            fields["segmentation"] = list(map(move_mask, fields["segmentation"]))
+        return replace(
+            self,
+            width=width,
+            height=height,
+            boxes=move_boxes(self.boxes),
+            caption_boxes=move_boxes(self.caption_boxes),
+            object_fields=fields,
+        )
+
+
+def _rows(index: ArrayLike) -> np.ndarray:
+    index = np.asarray(index)
+    return np.flatnonzero(index) if index.dtype == bool else index.astype(np.int64)
 
 
 def _take(values: np.ndarray | None, rows: np.ndarray) -> np.ndarray | None:
     return None if values is None else values[rows]
+
+
+def _take_fields(fields: dict[str, Column], rows: np.ndarray) -> dict[str, Column]:
+    return {
+        name: column[rows] if isinstance(column, np.ndarray) else [column[row] for row in rows]
+        for name, column in fields.items()
+    }
