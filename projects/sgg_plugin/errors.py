@@ -29,19 +29,19 @@ def needs_detectron2(purpose: str) -> Iterator[None]:
     except (ImportError, OSError, RuntimeError) as error:  # compiled code fails in all three ways
         raise SggError(
             f"{purpose} needs torch and detectron2, and an import failed: {error}. "
-            f"{'' if isinstance(error, ModuleNotFoundError) else _mismatch()}Run "
+            f"{'' if isinstance(error, ModuleNotFoundError) else _build_advice()}Run "
             "`make install` in the project's folder and use its .venv/bin/sgg, or create the "
             "environment that environment.yml describes."
         ) from error
 
 
-def _mismatch() -> str:
+def _build_advice() -> str:
     from importlib.metadata import distributions  # slow to import
 
     names = ("torch", "torchvision", "detectron2")
-    found = [f"{name} {each.version}" for name in names for each in distributions(name=name)]
+    versions = [f"{name} {dist.version}" for name in names for dist in distributions(name=name)]
     return (
-        f"Installed are {', '.join(found)}. The usual cause is a torchvision or detectron2 that "
+        f"Installed are {', '.join(versions)}. The usual cause is a torchvision or detectron2 that "
         "was compiled for another torch or CUDA: install the torchvision of this torch, then "
         "build detectron2 again. Or start afresh. "
     )

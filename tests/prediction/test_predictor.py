@@ -12,7 +12,7 @@ from PIL import Image
 import sgg_plugin
 from sgg_plugin import Predictor, SggError
 from sgg_plugin.formats.lines import encode_line, write_lines
-from sgg_plugin.prediction.ahead import map_ahead
+from sgg_plugin.prediction.prefetch import prefetch_map
 from tests.graphs import make_graph, riders
 from tests.tiny_models import NAMES
 
@@ -188,5 +188,5 @@ def test_work_ahead_keeps_its_order_and_its_bound():
         time.sleep(0.002 * (number % 3))
         return number
 
-    for expected, number in enumerate(map_ahead(work, range(20), depth=3, threads=4)):
+    for expected, number in enumerate(prefetch_map(work, range(20), depth=3, threads=4)):
         assert number == expected and max(begun) <= number + 3

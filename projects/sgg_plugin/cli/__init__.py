@@ -17,6 +17,7 @@ from ..errors import SggError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
     arguments = _parser().parse_args(argv)
     logging.basicConfig(format="%(message)s")
     if isinstance(sys.stdout, TextIOWrapper):  # a label may be outside the terminal's encoding
@@ -25,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         status = arguments.run(arguments) or 0
         sys.stdout.flush()
         return status
-    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+    except BrokenPipeError:  # the reader, such as `head`, has closed the pipe
         discard_output()
         return 141
     except MemoryError:
@@ -40,18 +41,18 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def discard_output() -> None:
-    """After a broken pipe, or each later write would fail too, as would the flush at exit."""
+    """Send standard output nowhere, so that writes after a broken pipe do not fail again."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="sgg", description="Scene graphs from photos.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for found in iter_modules(__path__):
-        if not found.name.startswith("_"):
-            module = import_module(f"{__name__}.{found.name}")
+    for module_info in iter_modules(__path__):
+        if not module_info.name.startswith("_"):
+            module = import_module(f"{__name__}.{module_info.name}")
             command = commands.add_parser(
-                found.name, help=module.__doc__, description=module.__doc__
+                module_info.name, help=module.__doc__, description=module.__doc__
             )
             module.add_arguments(command)
             command.set_defaults(run=module.run)

@@ -15,16 +15,16 @@ from ..errors import InputError, SggError
 from ..formats import Annotations, read_annotations, repair_sizes
 from ..formats.image_names import ImageIndex
 from ..graph import SceneGraph
-from .sources import Source
+from .sources import ImageSource
 
 # An annotation file, read or not; or one photo's SceneGraph, Instances or (N, 4) array.
 Boxes = Any
 Frames = dict[int | None, SceneGraph]
 
 
-def with_boxes(
-    sources: list[Source], boxes: Boxes, class_names: Sequence[str] | None = None
-) -> list[Source]:
+def attach_boxes(
+    sources: list[ImageSource], boxes: Boxes, class_names: Sequence[str] | None = None
+) -> list[ImageSource]:
     """The sources with their boxes. With no sources, each image that `boxes` annotates."""
     if isinstance(boxes, str | os.PathLike):
         boxes = read_annotations(boxes)
@@ -33,7 +33,7 @@ def with_boxes(
     if len(sources) > 1 or any(source.is_video for source in sources):
         raise SggError("these boxes are one photo's; for several, give an annotation file")
     graph = _as_graph(boxes, class_names)
-    [source] = sources or [Source(graph.file_name)]
+    [source] = sources or [ImageSource(graph.file_name)]
     return [replace(source, boxes={None: graph})]
 
 
@@ -94,18 +94,18 @@ def _by_file(annotations: Annotations) -> dict[str, Frames]:
     return files
 
 
-def _annotated(annotations: Annotations) -> list[Source]:
+def _annotated(annotations: Annotations) -> list[ImageSource]:
     sources = []
     for name, frames in _by_file(annotations).items():
         path = annotations.image_path(next(iter(frames.values())))
-        sources.append(Source(name, path and path.absolute(), boxes=frames))
+        sources.append(ImageSource(name, path and path.absolute(), boxes=frames))
     return _checked_against_photos(sources, annotations)
 
 
-def _matched(sources: list[Source], annotations: Annotations) -> list[Source]:
+def _matched(sources: list[ImageSource], annotations: Annotations) -> list[ImageSource]:
     files = _by_file(annotations)
     names, index = list(files), _PhotoIndex(list(files))
-    claims: dict[int, list[tuple[int, Source]]] = defaultdict(list)
+    claims: dict[int, list[tuple[int, ImageSource]]] = defaultdict(list)
     for source in sources:
         if source.path is None:
             raise SggError("an image in memory has no name to look up; give it its own boxes")
@@ -129,7 +129,7 @@ def _matched(sources: list[Source], annotations: Annotations) -> list[Source]:
     return _checked_against_photos(_without_unannotated(sources, annotations.path), annotations)
 
 
-def _without_unannotated(sources: list[Source], path: Path) -> list[Source]:
+def _without_unannotated(sources: list[ImageSource], path: Path) -> list[ImageSource]:
     """A folder may hold more than one split. A file that the user named is another matter."""
     kept = [source for source in sources if source.boxes or source.problem or not source.in_folder]
     if left_out := len(sources) - len(kept):
@@ -140,7 +140,9 @@ def _without_unannotated(sources: list[Source], path: Path) -> list[Source]:
     return kept
 
 
-def _checked_against_photos(sources: list[Source], annotations: Annotations) -> list[Source]:
+def _checked_against_photos(
+    sources: list[ImageSource], annotations: Annotations
+) -> list[ImageSource]:
     """Where a recorded size is not the photo's, settle it as training and evaluation do."""
     photos = [
         (source, source.boxes[None])

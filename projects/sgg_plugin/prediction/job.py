@@ -22,10 +22,10 @@ from ..formats.lines import encode_line
 from ..graph import SceneGraph
 from ..terminal import printable
 from ..visualization import draw_graph, to_dot, to_svg
-from .ahead import map_ahead
 from .predictor import Prediction, Predictor, check_every, gather
+from .prefetch import prefetch_map
 from .results import FolderInUseError, ResultFolder
-from .sources import Source, distinct, listed
+from .sources import ImageSource, as_list, without_repeats
 from .team import Team, join_team
 from .video import count_frames
 from .view import view
@@ -80,14 +80,14 @@ def predict_to_folder(
         on_graph: gets each graph, also those from an earlier run.
         options: those of `Predictor`.
     """
-    photos = listed(inputs)
+    photos = as_list(inputs)
     _check(photos, boxes, every, diagram)
     annotations = read_annotations(boxes) if isinstance(boxes, str | os.PathLike) else boxes
     with join_team() as team, ExitStack() as locks:
-        sources = team.once(lambda: distinct(gather(photos, annotations)))
+        sources = team.once(lambda: without_repeats(gather(photos, annotations)))
         predictor = Predictor(**options)
 
-        def begin() -> tuple[_Writer, list[Source]]:
+        def begin() -> tuple[_Writer, list[ImageSource]]:
             settings = _settings(predictor, annotations, every)
             folder = _claim_folder(output, settings, overwrite, locks)
             writer = _Writer(folder, pictures, diagram, predictor.features)
@@ -157,8 +157,8 @@ class _Writer:
     reused: int = 0
     last_picture: Path | None = None
 
-    def resume(self, sources: list[Source], on_graph: Callable[[SceneGraph], None]) -> None:
-        def is_whole(graph: SceneGraph, source: Source) -> bool:
+    def resume(self, sources: list[ImageSource], on_graph: Callable[[SceneGraph], None]) -> None:
+        def is_whole(graph: SceneGraph, source: ImageSource) -> bool:
             files = self._files(graph, has_photo=source.path is not None)
             if not all(path.exists() for path in files.values()):
                 return False
@@ -198,13 +198,15 @@ class _Writer:
 
 def _work(
     predictor: Predictor,
-    sources: list[Source],
+    sources: list[ImageSource],
     every: int,
     writer: _Writer,
     team: Team,
     on_graph: Callable[[SceneGraph], None],
 ) -> JobSummary:
-    own = [source for source in sources if None not in source.done][team.rank :: team.size]
+    own = [source for source in sources if None not in source.finished_frames][
+        team.rank :: team.size
+    ]
     total = sum(_images_left(source, every) for source in own)
     skipped: list[SggError] = []
     is_hidden = team.rank > 0 or total < 2
@@ -224,7 +226,7 @@ def _work(
 
         # Drawing and writing go on while the model has the next images.
         predictions = predictor.run(own, every, skip)
-        written = sum(1 for _ in map_ahead(finish, predictions, predictor.batch_size))
+        written = sum(1 for _ in prefetch_map(finish, predictions, predictor.batch_size))
     counts, errors = zip(*team.gather((written, skipped)), strict=True)
     return JobSummary(
         writer.folder.path,
@@ -236,9 +238,9 @@ def _work(
     )
 
 
-def _images_left(source: Source, every: int) -> int:
+def _images_left(source: ImageSource, every: int) -> int:
     if source.boxes:
-        return len(source.boxes.keys() - source.done)
+        return len(source.boxes.keys() - source.finished_frames)
     if source.path and source.is_video:
-        return max(len(range(0, count_frames(source.path), every)) - len(source.done), 0)
+        return max(len(range(0, count_frames(source.path), every)) - len(source.finished_frames), 0)
     return 1

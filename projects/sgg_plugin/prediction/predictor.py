@@ -15,9 +15,9 @@ from ..errors import InputError, SggError, needs_detectron2
 from ..graph import SceneGraph
 from ..images import Photo, load_photo
 from . import short_graph
-from .ahead import map_ahead, read_ahead
-from .boxes import Boxes, fitted, with_boxes
-from .sources import Inputs, Source, find_sources, listed
+from .boxes import Boxes, attach_boxes, fitted
+from .prefetch import prefetch, prefetch_map
+from .sources import ImageSource, Inputs, as_list, find_sources
 from .video import read_frames
 from .words import Words, read_words
 
@@ -39,7 +39,7 @@ class Prediction:
 class _Frame:
     """One image on its way to the model."""
 
-    source: Source
+    source: ImageSource
     number: int | None = None
     photo: Image.Image | None = None
     given: SceneGraph | None = None
@@ -108,7 +108,7 @@ class Predictor:
                 `SceneGraph`, `Instances` or an (N, 4) array. The model names those without a label.
             class_names: what the class ids of `Instances` mean.
         """
-        photos = listed(inputs)
+        photos = as_list(inputs)
         sources = gather(photos, boxes, class_names)
         graphs = [each.graph for each in self.run(sources)]
         is_one = len(photos) == len(sources) == 1 and photos[0] is inputs
@@ -127,14 +127,14 @@ class Predictor:
             every: take every Nth frame of a video.
             on_error: gets the error of each input that is skipped. Without it, that is raised.
         """
-        return self.run(gather(listed(inputs), boxes), every, on_error)
+        return self.run(gather(as_list(inputs), boxes), every, on_error)
 
     def run(
-        self, sources: Iterable[Source], every: int = 1, on_error: OnError | None = None
+        self, sources: Iterable[ImageSource], every: int = 1, on_error: OnError | None = None
     ) -> Iterator[Prediction]:
         check_every(every)
-        frames = read_ahead(_frames(sources, every), depth=1)
-        prepared = map_ahead(self._prepare, frames, self.batch_size + 1, _DECODING_THREADS)
+        frames = prefetch(_frames(sources, every), depth=1)
+        prepared = prefetch_map(self._prepare, frames, self.batch_size + 1, _DECODING_THREADS)
         usable = _without_errors(prepared, on_error)
         while batch := list(islice(usable, self.batch_size)):
             yield from self._predict(batch)
@@ -233,9 +233,9 @@ def predict(
 
 def gather(
     photos: Sequence[Photo], boxes: Boxes | None, class_names: Sequence[str] | None = None
-) -> list[Source]:
+) -> list[ImageSource]:
     sources = find_sources(photos)
-    return sources if boxes is None else with_boxes(sources, boxes, class_names)
+    return sources if boxes is None else attach_boxes(sources, boxes, class_names)
 
 
 def check_every(every: int) -> None:
@@ -243,19 +243,23 @@ def check_every(every: int) -> None:
         raise SggError(f"the step between frames must be at least 1, not {every}")
 
 
-def _frames(sources: Iterable[Source], every: int) -> Iterator[_Frame | SggError]:
+def _frames(sources: Iterable[ImageSource], every: int) -> Iterator[_Frame | SggError]:
     for source in sources:
         if source.problem:
             yield _error(source, source.problem)
         elif source.path and source.is_video:
             try:
-                for number, photo in read_frames(source.path, partial(source.wants, every=every)):
+                for number, photo in read_frames(
+                    source.path, partial(source.needs_frame, every=every)
+                ):
                     yield _Frame(source, number, photo)
             except InputError as error:
                 yield error
         else:
             numbers = source.boxes or [None]
-            yield from (_Frame(source, number) for number in numbers if number not in source.done)
+            yield from (
+                _Frame(source, number) for number in numbers if number not in source.finished_frames
+            )
 
 
 def _in_pixels(given: SceneGraph | None) -> SceneGraph | None:
@@ -263,7 +267,7 @@ def _in_pixels(given: SceneGraph | None) -> SceneGraph | None:
     return fitted(given, (1000, 1000)) if given and given.width == given.height == 1 else given
 
 
-def _error(source: Source, problem: str) -> InputError:
+def _error(source: ImageSource, problem: str) -> InputError:
     return InputError(source.path or source.name, problem)
 
 

@@ -19,7 +19,7 @@ from ..errors import InputError
 from ..files import atomic_path
 from ..formats.lines import encode_line, read_lines, write_lines
 from ..graph import SceneGraph
-from .sources import RESULT_FOLDERS, RUN_FILE, Source, path_name
+from .sources import RESULT_FOLDERS, RUN_FILE, ImageSource, path_name
 
 GRAPHS_FILE, PAGE_FILE = "graphs.jsonl", "index.html"
 
@@ -74,7 +74,9 @@ class ResultFolder:
                 self._write_run(_Run(settings))
             yield
 
-    def resume(self, sources: list[Source], is_whole: Callable[[SceneGraph, Source], bool]) -> None:
+    def resume(
+        self, sources: list[ImageSource], is_whole: Callable[[SceneGraph, ImageSource], bool]
+    ) -> None:
         """Give the sources names that no other file has here, and mark what is already done."""
         run = self._read_run()
         assert run is not None
@@ -85,7 +87,7 @@ class ResultFolder:
         for graph in self.graphs():
             if source := by_name.get(graph.file_name):
                 is_valid = source.name not in changed and is_whole(graph, source)
-                (source.done if is_valid else stale[source.name]).add(graph.frame)
+                (source.finished_frames if is_valid else stale[source.name]).add(graph.frame)
         if redone := changed & stale.keys():
             message = f"{len(redone):,} files have changed, such as {min(redone)}, and are redone."
             logging.getLogger(__name__).warning(message)
@@ -159,7 +161,7 @@ class ResultFolder:
             scratch.write_text(json.dumps(msgspec.to_builtins(run)), encoding="ascii")
 
 
-def _register(sources: list[Source], files: dict[str, _File]) -> set[str]:
+def _register(sources: list[ImageSource], files: dict[str, _File]) -> set[str]:
     """Add the sources to `files`, and return the names of those that are new or have changed."""
     names = {file.path: name for name, file in files.items() if file.path}
     taken = {name.casefold() for name in files}  # some file systems ignore case
@@ -184,7 +186,7 @@ def _describe(path: Path | None) -> _File:
     return _File(str(path), status.st_size, status.st_mtime_ns)
 
 
-def _free_name(source: Source, taken: set[str]) -> str:
+def _free_name(source: ImageSource, taken: set[str]) -> str:
     """The source's name, with as many more of its folders as make it new."""
     assert source.path is not None
     name, parts = source.name, source.path.parts[1:]

@@ -9,9 +9,9 @@ import numpy as np
 from PIL import Image
 
 from ..errors import InputError, SggError
+from ..formats.image_names import VIDEO_SUFFIXES
 from ..graph import SceneGraph
 from ..images import PHOTO_SUFFIXES, Photo
-from .video import VIDEO_SUFFIXES
 
 Inputs = Photo | Iterable[Photo]
 
@@ -20,14 +20,14 @@ RESULT_FOLDERS = ("pictures", "diagrams", "features")
 
 
 @dataclass
-class Source:
+class ImageSource:
     """A photo or a video. With neither `path` nor `pixels`, it is annotations alone.
 
     Attributes:
         name: the results' `file_name`.
         in_folder: it was found in a folder, not named by the user.
-        boxes: given objects by frame number, which is None for a photo.
-        done: the frames to leave out.
+        boxes: the user's objects by frame number, which is None for a photo.
+        finished_frames: those that an earlier run has done.
         problem: why it cannot be used, where that is known before reading it.
     """
 
@@ -36,39 +36,42 @@ class Source:
     pixels: np.ndarray | Image.Image | None = None
     in_folder: bool = False
     boxes: dict[int | None, SceneGraph] | None = None
-    done: set[int | None] = field(default_factory=set)
+    finished_frames: set[int | None] = field(default_factory=set)
     problem: str | None = None
 
     @property
     def is_video(self) -> bool:
+        """Whether the file's name is a video's."""
         return self.path is not None and self.path.suffix.lower() in VIDEO_SUFFIXES
 
-    def wants(self, frame: int, every: int) -> bool:
+    def needs_frame(self, frame: int, every: int) -> bool:
+        """Whether to predict this frame of the video, when taking every Nth."""
         has_boxes = self.boxes is None or frame in self.boxes
-        return frame % every == 0 and frame not in self.done and has_boxes
+        return frame % every == 0 and frame not in self.finished_frames and has_boxes
 
 
-def listed(inputs: Inputs) -> list[Photo]:
+def as_list(inputs: Inputs) -> list[Photo]:
+    """One input or several as a list."""
     if isinstance(inputs, str | os.PathLike | np.ndarray | Image.Image):
         return [inputs]
     return list(inputs)
 
 
-def find_sources(inputs: Sequence[Photo]) -> list[Source]:
-    """Files are named by their path from the folder that holds all the inputs."""
+def find_sources(inputs: Sequence[Photo]) -> list[ImageSource]:
+    """The inputs' photos and videos, named by their path from the folder that holds them all."""
     sources, folders = [], []
-    for position, each in enumerate(inputs):
-        if isinstance(each, np.ndarray | Image.Image):
-            sources.append(Source(f"image-{position}", pixels=each))
-        elif not isinstance(each, str | os.PathLike):
-            raise SggError(f"an input is a path, an array or a PIL image, not {type(each)}")
-        elif (path := Path(os.path.abspath(each))).is_dir():
+    for position, photo in enumerate(inputs):
+        if isinstance(photo, np.ndarray | Image.Image):
+            sources.append(ImageSource(f"image-{position}", pixels=photo))
+        elif not isinstance(photo, str | os.PathLike):
+            raise SggError(f"an input is a path, an array or a PIL image, not {type(photo)}")
+        elif (path := Path(os.path.abspath(photo))).is_dir():
             folders.append(path)
-            found = [Source("", file, in_folder=True) for file in _files_in(path)]
-            sources += found or [Source("", path, problem="it holds no photo and no video")]
+            files = [ImageSource("", file, in_folder=True) for file in _files_in(path)]
+            sources += files or [ImageSource("", path, problem="it holds no photo and no video")]
         else:
             folders.append(path.parent)
-            sources.append(Source("", path))
+            sources.append(ImageSource("", path))
     depth = len(Path(os.path.commonpath(folders)).parts) if folders else 0
     for source in sources:
         if source.path is not None:
@@ -76,13 +79,13 @@ def find_sources(inputs: Sequence[Photo]) -> list[Source]:
     return sources
 
 
-def distinct(sources: Iterable[Source]) -> list[Source]:
-    """A file that two inputs lead to counts once."""
+def without_repeats(sources: Iterable[ImageSource]) -> list[ImageSource]:
+    """The sources, with a file that two inputs lead to only once."""
     return list({source.path or source.name: source for source in sources}.values())
 
 
 def path_name(parts: Sequence[str]) -> str:
-    """As valid Unicode, and as it will be read back from a file of results."""
+    """The path's parts as a `file_name`: valid Unicode, stripped as the reader will strip it."""
     return os.fsencode("/".join(parts)).decode(errors="backslashreplace").strip()
 
 

@@ -12,7 +12,6 @@ from ..errors import InputError, needs_detectron2
 from ..limits import MAX_IMAGE_PIXELS
 
 _COUNTED = {".mp4", ".m4v", ".mov", ".avi"}  # the others' frame counts are estimates
-VIDEO_SUFFIXES = _COUNTED | {".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".flv", ".mts", ".ogv"}
 
 
 def count_frames(path: Path) -> int:

@@ -19,7 +19,7 @@ from ..graph import SceneGraph
 from ..images import load_photo, load_thumbnail
 from ..visualization import PageEntry, write_page
 from ..visualization.page import THUMBNAIL_SIDE
-from .ahead import map_ahead
+from .prefetch import prefetch_map
 from .results import PAGE_FILE, ResultFolder
 from .video import read_frames
 
@@ -67,7 +67,7 @@ def view(
         beside_truth = annotations.image_path(entry.truth) if annotations and entry.truth else None
         return finder.find(name) or recorded.get(name) or beside_truth
 
-    filled = map_ahead(_with_photo, _with_frames(entries, photo_of), depth=8, threads=4)
+    filled = prefetch_map(_with_photo, _with_frames(entries, photo_of), depth=8, threads=4)
     write_page(tqdm(filled, "page", len(entries), leave=False, delay=2, disable=None), page, note)
     return page
 

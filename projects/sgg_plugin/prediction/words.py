@@ -15,23 +15,23 @@ Words = str | os.PathLike[str] | Iterable[str]
 
 
 def read_words(words: Words | None) -> tuple[str, ...] | None:
-    """From a list, from "a,b,c", or from a file with a name a line or a JSON list."""
+    """The names in a list, in "a,b,c", or in a file with a name a line or a JSON list."""
     if words is None:
         return None
     if isinstance(words, os.PathLike) or (isinstance(words, str) and _names_a_file(words)):
         names = _read_file(Path(words))
     else:
         names = re.split("[,，、]", words) if isinstance(words, str) else list(words)
-    distinct = tuple(dict.fromkeys(" ".join(name.split()) for name in names if name.strip()))
-    if not distinct:
+    unique_names = tuple(dict.fromkeys(" ".join(name.split()) for name in names if name.strip()))
+    if not unique_names:
         raise SggError(f"there is no name in {str(words)!r}")
-    return distinct
+    return unique_names
 
 
 def _names_a_file(text: str) -> bool:
-    """A mistyped path must fail, not become a word."""
-    looks_like_one = re.search(r"\.(txt|json|csv|names)$|^(\.{0,2}|~)/", text, re.IGNORECASE)
-    return bool(looks_like_one) or (os.path.exists(text) and not os.path.isdir(text))
+    """Whether the text is a path, even of a missing file: a typo must not become a word."""
+    has_path_form = re.search(r"\.(txt|json|csv|names)$|^(\.{0,2}|~)/", text, re.IGNORECASE)
+    return bool(has_path_form) or (os.path.exists(text) and not os.path.isdir(text))
 
 
 def _read_file(path: Path) -> list[str]:
