@@ -38,19 +38,27 @@ def repair_sizes(annotations: Annotations) -> Annotations:
 
 def check_sizes(annotations: Annotations) -> tuple[Annotations, list[Problem]]:
     """The repaired annotations, and a problem for each image that is changed or unusable."""
-    graphs, unusable = list(annotations.graphs), set()
-    problems, photo_count = [], 0
-    groups: dict[str, dict[int, _Mismatch]] = defaultdict(dict)
+    headers, unusable, problems = {}, set(), []
     for position, graph in enumerate(annotations.graphs):
         if (photo := annotations.image_path(graph)) is None or graph.frame is not None:
             continue
-        photo_count += 1
         try:
-            header = read_header(photo)
+            headers[position] = read_header(photo)
         except InputError as error:
             unusable.add(graph.file_name)
             problems.append(_problem("unreadable-photo", graph, f"{error}; {_UNUSABLE}"))
-            continue
+    fitted, mismatches = fit_to_headers(replace(annotations, unusable=unusable), headers)
+    return fitted, problems + mismatches
+
+
+def fit_to_headers(
+    annotations: Annotations, headers: dict[int, Header]
+) -> tuple[Annotations, list[Problem]]:
+    """As `check_sizes`, but given the photos' headers by their graphs' positions."""
+    graphs, unusable, problems = list(annotations.graphs), set(annotations.unusable), []
+    groups: dict[str, dict[int, _Mismatch]] = defaultdict(dict)
+    for position, header in headers.items():
+        graph = graphs[position]
         if not (graph.width and graph.height):
             graphs[position] = replace(graph, width=header.size[0], height=header.size[1])
         elif header.size != (graph.width, graph.height):
@@ -58,7 +66,7 @@ def check_sizes(annotations: Annotations) -> tuple[Annotations, list[Problem]]:
             groups[mismatch.kind][position] = mismatch
     for group in groups.values():
         likely = _likely_frame(list(group.values()))
-        is_systematic = len(group) > max(1, photo_count / 2)
+        is_systematic = len(group) > max(1, len(headers) / 2)
         for position, mismatch in group.items():
             repaired, outcome = mismatch.repair(likely, is_systematic, annotations.relative_boxes)
             if repaired is None:
