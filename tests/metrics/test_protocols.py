@@ -1,9 +1,11 @@
 """Cases small enough to work by hand."""
 
+import json
+
 import pytest
 from pytest import approx
 
-from sgg_plugin import evaluate
+from sgg_plugin import evaluate, read_annotations
 from tests.graphs import make_graph
 
 MAN, HORSE = ("man", [0, 0, 10, 10]), ("horse", [20, 0, 30, 10])
@@ -155,3 +157,21 @@ def test_open_images_weights_each_predicates_precision_by_its_share():
     predicted = make_graph(objects, [*on, (3, "on", 1, 1e-5), (0, "hold", 3, 0.1)])
     found = metrics(truth, predicted, "openimages")
     assert (found["R@50"], found["wmAP_rel"]) == approx((75, 100 * (1 / 3 * 3 / 4 + 1 / 4)))
+
+
+def test_psgs_repeated_test_triplets_count_once(tmp_path):
+    image = {
+        "annotations": [{"bbox": box, "category_id": 0} for _, box in (MAN, HORSE, HAT)],
+        "relations": [[0, 1, 0], [0, 1, 0], [0, 2, 0]],
+    }
+    content = {
+        "data": [{**image, "image_id": name, "file_name": f"{name}.jpg"} for name in "ab"],
+        "thing_classes": ["man"],
+        "predicate_classes": ["on"],
+        "test_image_ids": ["a"],
+    }
+    (tmp_path / "psg.json").write_text(json.dumps(content))
+    test, train = (read_annotations(tmp_path / "psg.json", split=s) for s in ("test", "train"))
+    report = evaluate(test, [make_graph([MAN, ("man", HORSE[1])], [(0, "on", 1, 0.9)])])
+    assert (report.metrics["R@20"], report.relations) == (50, 2)
+    assert len(train.graphs[0].predicates) == 3

@@ -41,7 +41,7 @@ def read(source: Source, split: str | None = None) -> Annotations:
     entries = source.field("data", list[_Image])
     splits = ["test" if plain_id(entry.image_id) in test_ids else "train" for entry in entries]
     chosen = choose_splits(source, split, {name: splits.count(name) for name in ("train", "test")})
-    graphs, masks = [], 0
+    graphs, masks, repeats = [], 0, 0
     for position, entry in enumerate(entries):
         if splits[position] not in chosen:
             continue
@@ -53,8 +53,14 @@ def read(source: Source, split: str | None = None) -> Annotations:
         image = GraphBuilder(source, entry.file_name, entry.width, entry.height, image_id)
         for each, segment in zip(entry.annotations, segments, strict=True):
             image.add(objects[each.category_id], each.bbox, bool(segment.iscrowd))
-        for subject, object_, predicate in entry.relations or []:
+        relations = entry.relations or []
+        if splits[position] == "test":  # published figures count a repeated triplet once
+            repeats += len(relations) - len(set(relations))
+            relations = list(dict.fromkeys(relations))
+        for subject, object_, predicate in relations:
             image.relate(subject, predicates[predicate], object_)
         graphs.append(image.build())
+    if repeats:
+        source.notes.append(f"{repeats:,} repeats of test triplets are left out, as in OpenPSG")
     source.note_unread(masks, "masks")
     return source.annotations(graphs, classes, predicates.values(), ["coco", "../coco"])
