@@ -9,10 +9,9 @@ from .catalog import (
     load_dataset_dicts,
     register_scene_graphs,
 )
+from .derived import among_novel, hold_out, novel_names, with_captions, without_novel
 from .detections import with_detections
-from .holdout import hold_out
 from .mapper import SceneGraphMapper
-from .open_vocabulary import among_novel, novel_names, with_captions, without_novel
 
 __all__ = [
     "SceneGraphMapper",

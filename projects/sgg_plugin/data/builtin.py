@@ -12,8 +12,9 @@ from .catalog import register_scene_graphs
 
 
 @dataclass(frozen=True)
-class _Dataset:
-    """
+class _Builtin:
+    """Where a standard dataset lies, and how to read it.
+
     Attributes:
         origin: where a user gets the files.
         paths: where the annotation file may lie under $DETECTRON2_DATASETS.
@@ -47,35 +48,37 @@ def _genome(*names: str) -> list[str]:
     return [f"{folder}/{name}" for folder in folders for name in names]
 
 
-def _standard_datasets() -> dict[str, _Dataset]:
-    found = {}
+def _standard_datasets() -> dict[str, _Builtin]:
+    datasets = {}
     for split in ("train", "val", "test"):
         paths = _genome("VG-SGG.h5", "VG-SGG-with-attri.h5")
-        found[f"vg150_{split}"] = _Dataset(_VG150, paths, {"split": split})
+        datasets[f"vg150_{split}"] = _Builtin(_VG150, paths, {"split": split})
         paths = [f"openimages/{folder}vrd-{split}-anno.json" for folder in ("", "annotations/")]
-        found[f"openimages_v6_{split}"] = _Dataset(_PYSGG, paths)
+        datasets[f"openimages_v6_{split}"] = _Builtin(_PYSGG, paths)
     for split in ("train", "test"):
-        found[f"vrd_{split}"] = _Dataset(_VRD, [f"vrd/annotations_{split}.json"])
-        found[f"psg_{split}"] = _Dataset(_PSG, ["psg/psg.json"], {"split": split})
-        found[f"hicodet_{split}"] = _Dataset(_HICO_DET, [f"hicodet/instances_{split}2015.json"])
+        datasets[f"vrd_{split}"] = _Builtin(_VRD, [f"vrd/annotations_{split}.json"])
+        datasets[f"psg_{split}"] = _Builtin(_PSG, ["psg/psg.json"], {"split": split})
+        datasets[f"hicodet_{split}"] = _Builtin(_HICO_DET, [f"hicodet/instances_{split}2015.json"])
     for split, long_name in (("train", "train"), ("val", "validation")):
-        found[f"vg_reldn_{split}"] = _Dataset(_RELDN, _genome(f"rel_annotations_{split}.json"))
-        found[f"gqa_{split}"] = _Dataset(_GQA, [f"gqa/{split}_sceneGraphs.json"])
+        datasets[f"vg_reldn_{split}"] = _Builtin(_RELDN, _genome(f"rel_annotations_{split}.json"))
+        datasets[f"gqa_{split}"] = _Builtin(_GQA, [f"gqa/{split}_sceneGraphs.json"])
         paths = [f"openimages/challenge-2019-{long_name}-vrd.csv"]
-        found[f"openimages_{split}"] = _Dataset(_OPEN_IMAGES, paths)
+        datasets[f"openimages_{split}"] = _Builtin(_OPEN_IMAGES, paths)
     for split in ("trainval", "test"):
-        found[f"vcoco_{split}"] = _Dataset(_VCOCO_AS_COCO, [f"vcoco/{split}.json"])
+        datasets[f"vcoco_{split}"] = _Builtin(_VCOCO_AS_COCO, [f"vcoco/{split}.json"])
         name = f"instances_vcoco_{split}_size.json"
         paths = [f"vcoco/{name}", f"vcoco/full_annotations/{name}"]
-        found[f"vcoco_full_{split}"] = _Dataset(_VCOCO, paths)
+        datasets[f"vcoco_full_{split}"] = _Builtin(_VCOCO, paths)
     for name, file in (
         ("vg_raw", "relationships.json"),
         ("vg_regions", "region_descriptions.json"),
     ):
-        found[name] = _Dataset(_VG, _genome(file))
-        found[f"{name}_train"] = _Dataset(_VG, _genome(file), without=("vg150_val", "vg150_test"))
-    found["vg_bottomup150_test"] = _Dataset(_BOTTOM_UP, ["vg_bottomup150/annos_test.json"])
-    return found
+        datasets[name] = _Builtin(_VG, _genome(file))
+        datasets[f"{name}_train"] = _Builtin(
+            _VG, _genome(file), without=("vg150_val", "vg150_test")
+        )
+    datasets["vg_bottomup150_test"] = _Builtin(_BOTTOM_UP, ["vg_bottomup150/annos_test.json"])
+    return datasets
 
 
 DATASETS = _standard_datasets()

@@ -1,7 +1,6 @@
 """From a dataset dict to a model's input."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
 import torch
@@ -14,6 +13,7 @@ from ..errors import InputError, SggError
 from ..images import load_photo
 from ..structures import Relations
 from .catalog import DatasetNames, as_names, load_annotations
+from .dicts import DatasetDict, xyxy_boxes
 from .mirror import SIDE_WORDS, Mirror
 
 
@@ -41,7 +41,7 @@ class SceneGraphMapper:
         side_words: Iterable[Sequence[str]] = SIDE_WORDS,
     ) -> None:
         self.is_train, self.load_images, self.image_format = is_train, load_images, image_format
-        flips = [each for each in augmentations if isinstance(each, T.RandomFlip)]
+        flips = [step for step in augmentations if isinstance(step, T.RandomFlip)]
         if any(flip.vertical for flip in flips):
             raise SggError("a vertical flip would falsify predicates such as 'on'; remove it")
         self.augment = T.AugmentationList(list(augmentations))
@@ -50,68 +50,70 @@ class SceneGraphMapper:
         self.mirror = Mirror(side_words)
         self.vocabularies = {name: load_annotations(name).vocabulary for name in as_names(datasets)}
         self.mirrored_ids = {
-            name: [np.array(self.mirror.ids(each), int) for each in (it.objects, it.predicates)]
-            for name, it in self.vocabularies.items()
+            name: (self.mirror.ids(vocabulary.objects), self.mirror.ids(vocabulary.predicates))
+            for name, vocabulary in self.vocabularies.items()
         }
 
-    def __call__(self, record: dict[str, Any]) -> dict[str, Any]:
-        record = dict(record)
-        objects, regions = record.pop("annotations"), record.pop("regions")
-        relations = np.array(record.pop("relations"), np.int64).reshape(-1, 3)
-        labels = np.array([each["category_id"] for each in objects], np.int64)
+    def __call__(self, record: DatasetDict) -> DatasetDict:
+        record, dataset = dict(record), self._dataset_of(record)
+        objects, regions = record.pop("annotations", []), record.pop("regions", [])
+        relations = np.array(record.pop("relations", ()), np.int64).reshape(-1, 3)
+        labels = np.array([entry["category_id"] for entry in objects], np.int64)
         predicates = relations[:, 1]
         captions = [region["caption"] for region in regions]
 
         pixels = self._pixels(record)
         record["height"], record["width"] = pixels.shape[:2]
-        mirrored_objects, mirrored_predicates = self.mirrored_ids[record["dataset"]]
+        mirrored_objects, mirrored_predicates = self.mirrored_ids[dataset]
         mirrored = mirrored_objects[labels], mirrored_predicates[predicates]
         can_flip = all((ids >= 0).all() for ids in mirrored)
         augmented = T.AugInput(pixels)
         transforms = (self.augment if can_flip else self.augment_unflipped)(augmented)
-        if sum(isinstance(each, T.HFlipTransform) for each in transforms.transforms) % 2:
+        if sum(isinstance(step, T.HFlipTransform) for step in transforms.transforms) % 2:
             labels, predicates = mirrored
             captions = [self.mirror(caption) for caption in captions]
 
         size = augmented.image.shape[:2]
-        boxes = self._boxes([*objects, *regions], transforms, size)
+        corners = transforms.apply_box(xyxy_boxes([*objects, *regions], record))
+        boxes = Boxes(corners.clip(0, size[::-1] * 2) if self.is_train else corners)
         object_boxes, region_boxes = boxes[: len(objects)], boxes[len(objects) :]
         instances = Instances(size, gt_boxes=object_boxes, gt_classes=torch.from_numpy(labels))
         edges = Relations(torch.from_numpy(relations[:, ::2]), torch.from_numpy(predicates))
-        described = Instances(size, gt_boxes=region_boxes, captions=np.array(captions, object))
+        captioned = Instances(size, gt_boxes=region_boxes, captions=np.array(captions, object))
         if self.is_train:
-            is_crowd = torch.tensor([each["iscrowd"] for each in objects], dtype=torch.bool)
+            is_crowd = torch.tensor([entry.get("iscrowd", 0) for entry in objects]).bool()
             kept = object_boxes.nonempty() & ~is_crowd
             if not kept.all():
                 instances, edges = instances[kept], edges.among(kept)
             if regions:
-                described = described[region_boxes.nonempty().numpy()]
+                captioned = captioned[region_boxes.nonempty().numpy()]
 
         if self.load_images:
             record["image"] = torch.from_numpy(augmented.image.transpose(2, 0, 1).copy())
         return record | {
             "instances": instances,
             "relations": edges,
-            "regions": described,
-            "vocabulary": self.vocabularies[record["dataset"]],
+            "regions": captioned,
+            "vocabulary": self.vocabularies[dataset],
         }
 
-    def _pixels(self, record: dict[str, Any]) -> np.ndarray:
+    def _dataset_of(self, record: DatasetDict) -> str:
+        if record.get("dataset") in self.vocabularies:
+            return record["dataset"]
+        if len(set(self.vocabularies.values())) > 1:
+            raise SggError(
+                f"{', '.join(self.vocabularies)} differ in their class names, so their dicts must "
+                "come from sgg_plugin.data.load_dataset_dicts"
+            )
+        return next(iter(self.vocabularies))
+
+    def _pixels(self, record: DatasetDict) -> np.ndarray:
         if not self.load_images:  # augmentations need a shape, which costs no memory this way
             return np.broadcast_to(np.uint8(0), (record["height"], record["width"], 3))
         try:
-            with PathManager.open(record["file_name"], "rb") as file:
-                # As prediction reads it. detectron2's `read_image` turns a 16-bit photo white.
+            with PathManager.open(str(record["file_name"]), "rb") as file:
+                # Read as in prediction. detectron2's `read_image` turns a 16-bit photo white.
                 return convert_PIL_to_numpy(load_photo(file), self.image_format)
         except (OSError, InputError) as error:
             problem = f"cannot read the image: {getattr(error, 'problem', error)}"
             raise InputError(record["file_name"], problem) from error
-
-    def _boxes(
-        self, entries: list[dict[str, Any]], transforms: T.TransformList, size: tuple[int, int]
-    ) -> Boxes:
-        corners = np.array([entry["bbox"] for entry in entries], float).reshape(-1, 4)
-        corners = transforms.apply_box(corners)
-        if self.is_train:
-            corners = corners.clip(0, size[::-1] * 2)
-        return Boxes(torch.from_numpy(corners))

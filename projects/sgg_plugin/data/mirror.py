@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+
 SIDE_WORDS = (("left", "right"), ("左", "右"))
 
 
@@ -21,10 +23,10 @@ class Mirror:
     def __call__(self, text: str) -> str:
         return self._pattern.sub(lambda match: self._opposite[match[0]], text)
 
-    def ids(self, names: Sequence[str]) -> list[int]:
-        """Each name's mirrored position, or -1 where the list lacks its mirror image."""
+    def ids(self, names: Sequence[str]) -> np.ndarray:
+        """(N,) positions of each name's mirror image in `names`, or -1 where it is absent."""
         positions = {name: position for position, name in enumerate(names)}
-        return [positions.get(self(name), -1) for name in names]
+        return np.array([positions.get(self(name), -1) for name in names], int)
 
 
 def _whole_word(word: str) -> str:

@@ -1,9 +1,9 @@
-"""A seeded dataset of drawn shapes, in which each cue decides something that no other can.
+"""A seeded dataset of drawn shapes, with labels that each depend on one cue alone.
 
 An image is a 3 x 3 grid of cells:
 
 - Two opposite corners hold a sun or a moon, and a grey ring. The ring is a "day ring" or a
-  "night ring", which only that distant neighbour tells.
+  "night ring", depending only on the opposite corner.
 - Two cells hold shapes side by side or stacked. Only geometry decides their predicates.
 - Two hold diagonal neighbours joined by a line. Only the line's colour decides their predicate.
 - One holds a crowd of overlapping shapes of one class, and a shape that "picks" the one below it.
@@ -49,7 +49,7 @@ VOCABULARY = Vocabulary(
 
 
 def synthetic_annotations(seed: int, images: int) -> Annotations:
-    """The graphs alone. Opening one's `file_name` through `PathManager` draws its picture."""
+    """The graphs of a split. Opening a `file_name` through `PathManager` draws its picture."""
     graphs = [_graph(seed, index) for index in range(images)]
     return Annotations(Path(f"synthetic-{seed}"), "synthetic", graphs, VOCABULARY)
 
@@ -61,10 +61,10 @@ class _Layout:
     labels: list[str] = field(default_factory=list)
     relations: list[tuple[int, str, int]] = field(default_factory=list)
 
-    def between(self, low: int, high: int) -> int:
+    def randint(self, low: int, high: int) -> int:
         return int(self.random.integers(low, high + 1))
 
-    def one_of(self, names: tuple[str, ...]) -> str:
+    def choice(self, names: tuple[str, ...]) -> str:
         return names[self.random.integers(len(names))]
 
     def add(self, label: str, x: int, y: int, side: int) -> int:
@@ -73,50 +73,50 @@ class _Layout:
         return len(self.labels) - 1
 
     def add_alone(self, label: str, x: int, y: int) -> None:
-        self.add(label, x + self.between(6, 20), y + self.between(6, 20), self.between(16, 22))
+        self.add(label, x + self.randint(6, 20), y + self.randint(6, 20), self.randint(16, 22))
 
     def add_neighbours(self, x: int, y: int) -> None:
-        side, stacked = self.between(14, 18), self.between(0, 1)
-        along, across = self.between(4, 6), self.between(10, 18)
+        side, stacked = self.randint(14, 18), self.randint(0, 1)
+        along, across = self.randint(4, 6), self.randint(10, 18)
         places = [
             (along, across),
-            (along + side + self.between(0, 2), across + self.between(-2, 2)),
+            (along + side + self.randint(0, 2), across + self.randint(-2, 2)),
         ]
         first, second = (
-            self.add(self.one_of(SHAPES), x + place[stacked], y + place[1 - stacked], side)
+            self.add(self.choice(SHAPES), x + place[stacked], y + place[1 - stacked], side)
             for place in places
         )
         forward, backward = GEOMETRY_PREDICATES[2 * stacked : 2 * stacked + 2]
         self.relations += [(first, forward, second), (second, backward, first)]
 
     def add_linked(self, x: int, y: int) -> None:
-        side, start = self.between(14, 16), self.between(3, 5)
-        end = start + side + self.between(5, 7)
-        upper_x, lower_x = (start, end) if self.between(0, 1) else (end, start)
-        upper = self.add(self.one_of(SHAPES), x + upper_x, y + start, side)
-        lower = self.add(self.one_of(SHAPES), x + lower_x, y + end, side)
-        self.relations.append((upper, self.one_of(PIXEL_PREDICATES), lower))
+        side, start = self.randint(14, 16), self.randint(3, 5)
+        end = start + side + self.randint(5, 7)
+        upper_x, lower_x = (start, end) if self.randint(0, 1) else (end, start)
+        upper = self.add(self.choice(SHAPES), x + upper_x, y + start, side)
+        lower = self.add(self.choice(SHAPES), x + lower_x, y + end, side)
+        self.relations.append((upper, self.choice(PIXEL_PREDICATES), lower))
 
     def add_crowd(self, x: int, y: int) -> None:
-        label, side, step = self.one_of(SHAPES), self.between(18, 20), self.between(5, 7)
+        label, side, step = self.choice(SHAPES), self.randint(18, 20), self.randint(5, 7)
         members = [
-            self.add(label, x + 3 + place * step, y + 22 + self.between(0, 3), side)
-            for place in range(self.between(3, 4))
+            self.add(label, x + 3 + place * step, y + 22 + self.randint(0, 3), side)
+            for place in range(self.randint(3, 4))
         ]
-        picked = members[self.between(0, len(members) - 1)]
-        picker = self.add(self.one_of(SHAPES), self.boxes[picked][0] + side // 2 - 7, y + 4, 14)
+        picked = members[self.randint(0, len(members) - 1)]
+        picker = self.add(self.choice(SHAPES), self.boxes[picked][0] + side // 2 - 7, y + 4, 14)
         self.relations.append((picker, CROWD_PREDICATE, picked))
 
 
 def _graph(seed: int, index: int) -> SceneGraph:
     layout = _Layout(np.random.default_rng([seed, index]))
-    corner = (0, 2, 6, 8)[layout.between(0, 3)]
+    corner = (0, 2, 6, 8)[layout.randint(0, 3)]
     others = [cell for cell in layout.random.permutation(9) if cell not in (corner, 8 - corner)]
     origins = [
         (int(cell % 3) * CELL, int(cell // 3) * CELL) for cell in (corner, 8 - corner, *others)
     ]
 
-    sky = layout.one_of(tuple(RING_UNDER))
+    sky = layout.choice(tuple(RING_UNDER))
     layout.add_alone(sky, *origins[0])
     layout.add_alone(RING_UNDER[sky], *origins[1])
     for add, origin in zip(

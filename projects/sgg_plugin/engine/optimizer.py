@@ -1,11 +1,11 @@
 """Which parameters train, and how fast."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from math import prod
 from typing import Any
 
+from detectron2.solver.build import get_default_optimizer_params, reduce_param_groups
 from torch import nn
 
 
@@ -18,13 +18,13 @@ def parameter_groups(
         lr_factors: patterns of parameter names, such as `*bias`. The factors of all matching
             patterns multiply the learning rate.
     """
-    groups = defaultdict(list)
+    factors, groups = (lr_factors or {}).items(), []
     for name, parameter in model.named_parameters():
         if parameter.requires_grad:
-            factors = (lr_factors or {}).items()
-            factor = prod(each for pattern, each in factors if fnmatchcase(name, pattern))
-            groups[factor, parameter.dim() > 1 and not name.endswith("bias")].append(parameter)
-    return [
-        {"params": parameters, "lr": base_lr * factor} | ({} if decays else {"weight_decay": 0.0})
-        for (factor, decays), parameters in groups.items()
-    ]
+            lr = base_lr * prod(factor for pattern, factor in factors if fnmatchcase(name, pattern))
+            groups.append({"params": [parameter], "lr": lr})
+            if parameter.dim() < 2 or name.endswith("bias"):  # also scales and lookup tables
+                groups[-1]["weight_decay"] = 0.0
+    # These come last, so the parameters keep the model's order, which checkpoints rely on.
+    groups += get_default_optimizer_params(model, weight_decay_norm=0.0, weight_decay_bias=0.0)
+    return reduce_param_groups(groups)

@@ -79,8 +79,8 @@ class SceneGraphEvaluator(DatasetEvaluator):
             self._lines.popitem()[1].close()
 
     def process(self, inputs: list[dict[str, Any]], outputs: list[dict[str, Any]]) -> None:
-        for model_input, top in zip(inputs, outputs, strict=True):
-            for output in (top, *top.get("other_tasks", ())):
+        for model_input, first in zip(inputs, outputs, strict=True):
+            for output in (first, *first.get("other_tasks", ())):
                 if self._has_relations and "relations" in output:
                     self._add(output["task"], to_scene_graph(model_input, output))
 
@@ -101,11 +101,11 @@ class SceneGraphEvaluator(DatasetEvaluator):
 
     @cached_property
     def _benchmark(self) -> Benchmark:
-        sets = [load_annotations(name) for name in self._train_names]
-        graphs = [graph for each in sets for graph in each.graphs]
+        datasets = [load_annotations(name) for name in self._train_names]
+        graphs = [graph for dataset in datasets for graph in dataset.graphs]
         train = None
-        if any(graph.predicates for graph in graphs):  # captions alone tell nothing of triplets
-            train = replace(sets[0], path=Path(", ".join(self._train_names)), graphs=graphs)
+        if any(graph.predicates for graph in graphs):  # a dataset may have captions only
+            train = replace(datasets[0], path=Path(", ".join(self._train_names)), graphs=graphs)
         return Benchmark(load_annotations(self._dataset_name), train=train, **self._options)
 
     def _add(self, task: str, graph: SceneGraph) -> None:
@@ -139,7 +139,7 @@ class SceneGraphEvaluator(DatasetEvaluator):
 
 
 def _gather_lines(lines: IO[bytes] | None, path: Path) -> None:
-    """Write every process's lines to `path`, a piece at a time: they may share no disk."""
+    """Send every process's lines to `path` in chunks, since processes may share no disk."""
     lines = lines or BytesIO()
     lines.seek(0)
     with ExitStack() as stack:

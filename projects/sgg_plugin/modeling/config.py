@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from detectron2.config import CfgNode
-from detectron2.data import MetadataCatalog
 from detectron2.modeling import GeneralizedRCNN
 
 from ..errors import SggError
@@ -19,7 +18,7 @@ def add_sgg_config(cfg: CfgNode) -> None:
     """The R-CNN that the rest of the config describes becomes the detector."""
     cfg.MODEL.SGG = CfgNode(
         dict(
-            OBJECTS=[],  # with no names here, they come from the first of DATASETS.TRAIN
+            OBJECTS=[],  # with no names here, they come from DATASETS.TRAIN
             PREDICATES=[],
             TASKS=["sgdet"],
             TOP_K=100,
@@ -45,8 +44,7 @@ def add_sgg_config(cfg: CfgNode) -> None:
 
 def shared_arguments(cfg: CfgNode, always_frozen: bool = False) -> dict[str, Any]:
     """The arguments of `SceneGraphModel`, but for its scorer."""
-    own, training = cfg.MODEL.SGG, _training_metadata(cfg)
-    vocabulary = training.vocabulary if training else Vocabulary(own.OBJECTS, own.PREDICATES)
+    own, vocabulary = cfg.MODEL.SGG, _vocabulary(cfg)
     cfg = cfg.clone()
     cfg.defrost()
     cfg.MODEL.ROI_HEADS.NUM_CLASSES = len(vocabulary.objects)
@@ -66,16 +64,22 @@ def shared_arguments(cfg: CfgNode, always_frozen: bool = False) -> dict[str, Any
 
 
 def training_counts(cfg: CfgNode) -> np.ndarray | None:
-    training = _training_metadata(cfg)
-    return training.count_relations(cfg.MODEL.SGG.OVERLAPPING_ONLY) if training else None
-
-
-def _training_metadata(cfg: CfgNode) -> Any:
+    """The frequency prior's counts, if the names come from DATASETS.TRAIN."""
     if cfg.MODEL.SGG.PREDICATES:
         return None
-    if not cfg.DATASETS.TRAIN or not MetadataCatalog.get(cfg.DATASETS.TRAIN[0]).get("vocabulary"):
-        raise SggError(
-            "set MODEL.SGG.OBJECTS and MODEL.SGG.PREDICATES, or import sgg_plugin.data and name "
-            "a scene graph dataset in DATASETS.TRAIN"
-        )
-    return MetadataCatalog.get(cfg.DATASETS.TRAIN[0])
+    from ..data import count_relations  # only training needs the file readers
+
+    return count_relations(cfg.DATASETS.TRAIN, cfg.MODEL.SGG.OVERLAPPING_ONLY)
+
+
+def _vocabulary(cfg: CfgNode) -> Vocabulary:
+    if cfg.MODEL.SGG.PREDICATES:
+        return Vocabulary(cfg.MODEL.SGG.OBJECTS, cfg.MODEL.SGG.PREDICATES)
+    from ..data import dataset_vocabulary
+
+    if cfg.DATASETS.TRAIN and (vocabulary := dataset_vocabulary(cfg.DATASETS.TRAIN)).predicates:
+        return vocabulary
+    raise SggError(
+        "set MODEL.SGG.OBJECTS and MODEL.SGG.PREDICATES, or name a dataset that has "
+        "predicate_classes in DATASETS.TRAIN"
+    )

@@ -23,8 +23,7 @@ PathManager.set_logging(False)  # iopath's telemetry prints a harmless but alarm
 
 
 class StrictCheckpointer(DetectionCheckpointer):
-    """detectron2's checkpointer, for which a mismatch is an error and not a line in the log.
-    It also reads a model folder's weights.
+    """detectron2's checkpointer, but a mismatch is an error. It also reads model folders.
 
     Args:
         new_weights: patterns of the model's names that a checkpoint may lack, or hold in another
@@ -56,8 +55,9 @@ class StrictCheckpointer(DetectionCheckpointer):
     def save(self, name: str, **extras: Any) -> None:
         if self.save_dir and self.save_to_disk:
             parts = {"model": self.model, **self.checkpointables}
+            states = {key: part.state_dict() for key, part in parts.items()}
             with atomic_path(Path(self.save_dir, f"{name}.pth")) as scratch:
-                torch.save({key: it.state_dict() for key, it in parts.items()} | extras, scratch)
+                torch.save(states | extras, scratch)
             with atomic_path(Path(self.save_dir, "last_checkpoint")) as scratch:
                 scratch.write_text(f"{name}.pth")
 
@@ -70,13 +70,13 @@ class StrictCheckpointer(DetectionCheckpointer):
             raise SggError(f"the checkpoint is damaged or is not one ({error})") from error
 
     def _load_model(self, checkpoint: dict[str, Any]) -> Any:
-        differences = super()._load_model(checkpoint)
-        reshaped = [name for name, *_ in differences.incorrect_shapes]
-        missing = set(differences.missing_keys) - set(reshaped)
+        incompatible = super()._load_model(checkpoint)
+        reshaped = [name for name, *_ in incompatible.incorrect_shapes]
+        missing = set(incompatible.missing_keys) - set(reshaped)
         faults = {
-            "lacks": _unexcused(missing, self.new_weights),
-            "has another shape for": _unexcused(reshaped, self.new_weights),
-            "has the unknown": _unexcused(differences.unexpected_keys, self.unused_weights),
+            "lacks": _unmatched(missing, self.new_weights),
+            "has another shape for": _unmatched(reshaped, self.new_weights),
+            "has the unknown": _unmatched(incompatible.unexpected_keys, self.unused_weights),
         }
         listed = [
             f"it {fault} {', '.join(names[:3])}" + f" and {len(names) - 3} more" * (len(names) > 3)
@@ -88,7 +88,7 @@ class StrictCheckpointer(DetectionCheckpointer):
                 f"the checkpoint does not fit the model: {'; '.join(listed)}. To start training "
                 "from a part of it, name the rest in train.new_weights and train.unused_weights"
             )
-        return differences
+        return incompatible
 
 
 def load_weights(model: nn.Module, path: str | os.PathLike[str]) -> None:
@@ -98,5 +98,5 @@ def load_weights(model: nn.Module, path: str | os.PathLike[str]) -> None:
     StrictCheckpointer(model).load(str(path))
 
 
-def _unexcused(names: Iterable[str], patterns: Sequence[str]) -> list[str]:
-    return sorted(name for name in names if not any(fnmatchcase(name, it) for it in patterns))
+def _unmatched(names: Iterable[str], patterns: Sequence[str]) -> list[str]:
+    return sorted(name for name in names if not any(fnmatchcase(name, glob) for glob in patterns))

@@ -1,21 +1,40 @@
-"""Datasets for the open-vocabulary protocols: some names are kept out of fine-tuning."""
+"""Datasets made from others: held-out parts, and those of the open-vocabulary protocols."""
 
 import hashlib
 import os
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from zlib import crc32
 
 import msgspec
-from detectron2.data import DatasetCatalog
 
 from ..errors import InputError, SggError
 from ..formats.annotations import Annotations
-from ..formats.image_names import same_photo_key
+from ..formats.image_names import ImageIndex, same_photo_key
 from ..graph import SceneGraph, Vocabulary
 from ..metrics.subsets import read_novel_names
-from .catalog import dataset_vocabulary, load_annotations, register_scene_graphs
+from .catalog import dataset_vocabulary, load_annotations, register_derived
 
 NOVEL_PERCENT = 30
+
+
+def hold_out(name: str, part: str, percent: int = 10) -> str:
+    """Register the "fit" or the "validation" part of a dataset, and return its name.
+
+    The image's file name decides, so a photo that two datasets share lands on one side in both.
+    """
+    if part not in ("fit", "validation"):
+        raise SggError(f"a dataset's part is 'fit' or 'validation', not {part!r}")
+
+    def is_in_part(graph: SceneGraph) -> bool:
+        is_validation = crc32(same_photo_key(graph.file_name).encode()) % 100 < percent
+        return is_validation == (part == "validation")
+
+    def keep(whole: Annotations) -> Annotations:
+        return replace(whole, graphs=list(filter(is_in_part, whole.graphs)))
+
+    return register_derived(name, f"{part}{percent}", keep)
 
 
 def novel_names(dataset: str, kind: str, split: int | str | os.PathLike[str] = 0) -> list[str]:
@@ -41,8 +60,8 @@ def novel_names(dataset: str, kind: str, split: int | str | os.PathLike[str] = 0
 def without_novel(dataset: str, objects: Sequence[str] = (), predicates: Sequence[str] = ()) -> str:
     """Register a dataset for fine-tuning, and return its name.
 
-    Nothing in it bears a novel name: no box, no relation, no entry of its vocabulary. It has no
-    captions either, since those may say anything.
+    No box, relation or vocabulary entry has a novel name. Captions are dropped, since they may
+    mention one.
     """
     novel = Vocabulary(objects, predicates)
 
@@ -51,7 +70,7 @@ def without_novel(dataset: str, objects: Sequence[str] = (), predicates: Sequenc
             (name for name in whole.vocabulary.objects if name not in novel.object_ids),
             (name for name in whole.vocabulary.predicates if name not in novel.predicate_ids),
         )
-        ids = {name: it for name, it in whole.category_ids.items() if name in base.object_ids}
+        ids = {name: id_ for name, id_ in whole.category_ids.items() if name in base.object_ids}
         graphs = [_within(graph, base) for graph in whole.graphs]
         return replace(whole, graphs=graphs, vocabulary=base, category_ids=ids)
 
@@ -79,28 +98,38 @@ def among_novel(dataset: str, objects: Sequence[str]) -> str:
 
 
 def with_captions(dataset: str, captions: str) -> str:
-    """Register a dataset with the region captions that another has for the same photos, and
-    return its name. The other's remaining photos, such as test images, stay out."""
+    """Register a dataset with another's region captions for the same photos, and return its name.
 
-    def load() -> Annotations:
-        whole = load_annotations(dataset)
-        described = {same_photo_key(it.file_name): it for it in load_annotations(captions).graphs}
-        graphs = [
-            _captioned(graph, described.get(same_photo_key(graph.file_name), graph))
-            for graph in whole.graphs
-        ]
+    The other's remaining photos, such as test images, stay out.
+    """
+
+    def add_captions(whole: Annotations) -> Annotations:
+        sources = load_annotations(captions).graphs
+        index = ImageIndex(source.file_name for source in sources)
+        keys, source_keys = _unique_keys(whole.graphs), _unique_keys(sources)
+        by_key = {keys[key]: source_keys[key] for key in keys.keys() & source_keys.keys()}
+        graphs = list(whole.graphs)
+        for position, graph in enumerate(graphs):
+            if (source := by_key.get(position, index.find(graph.file_name))) is not None:
+                graphs[position] = _captioned(graph, sources[source])
         if not any(graph.captions for graph in graphs):
             raise SggError(f"{captions} has no caption for any photo of {dataset}")
         return replace(whole, graphs=graphs)
 
-    return _register_once(f"{dataset}_with_{captions}", load)
+    return register_derived(dataset, f"with_{captions}", add_captions)
+
+
+def _unique_keys(graphs: list[SceneGraph]) -> dict[str, int]:
+    """Positions by `same_photo_key`, without the keys that photos in several folders share."""
+    keys = [same_photo_key(graph.file_name) for graph in graphs]
+    counts = Counter(keys)
+    return {key: position for position, key in enumerate(keys) if counts[key] == 1}
 
 
 def _register_part(
     dataset: str, part: str, novel: Vocabulary, keep: Callable[[Annotations], Annotations]
 ) -> str:
-    def load() -> Annotations:
-        whole = load_annotations(dataset)
+    def checked(whole: Annotations) -> Annotations:
         for kind in ("objects", "predicates"):  # a misspelt name would withhold nothing
             if unknown := set(getattr(novel, kind)) - set(getattr(whole.vocabulary, kind)):
                 listed = ", ".join(map(repr, sorted(unknown)[:5]))
@@ -108,13 +137,7 @@ def _register_part(
         return keep(whole)
 
     digest = _digest(sorted(novel.objects), sorted(novel.predicates))
-    return _register_once(f"{dataset}_{part}_{digest[:8]}", load)
-
-
-def _register_once(name: str, load: Callable[[], Annotations]) -> str:
-    if name not in DatasetCatalog:
-        register_scene_graphs(name, load)
-    return name
+    return register_derived(dataset, f"{part}_{digest[:8]}", checked)
 
 
 def _within(graph: SceneGraph, names: Vocabulary) -> SceneGraph:

@@ -1,0 +1,212 @@
+"""Datasets from `DatasetCatalog.register`, with nothing of ours in their dicts."""
+
+import json
+from pathlib import Path
+from uuid import uuid4
+
+import numpy as np
+import pytest
+import torch
+from detectron2.config import get_cfg
+from detectron2.data import DatasetCatalog, MetadataCatalog
+from detectron2.data.datasets import register_coco_instances
+from detectron2.evaluation import DatasetEvaluators
+from detectron2.structures import Boxes, BoxMode, Instances
+from PIL import Image
+
+from sgg_plugin import SggError, Vocabulary
+from sgg_plugin.data import (
+    SceneGraphMapper,
+    count_classes,
+    count_relations,
+    dataset_vocabulary,
+    hold_out,
+    load_annotations,
+    load_dataset_dicts,
+    with_captions,
+)
+from sgg_plugin.engine.training import train
+from sgg_plugin.evaluation import BoxEvaluator, SceneGraphEvaluator
+from sgg_plugin.modeling import add_sgg_config
+from sgg_plugin.modeling.config import training_counts
+from sgg_plugin.structures import Relations
+from tests.scenes import quick_config
+
+NAMES = dict(thing_classes=["person", "horse"], predicate_classes=["ride", "feed"])
+CORNERS = [[10, 10, 110, 50], [100, 40, 180, 90]]
+
+
+def register(records, **metadata):
+    name = f"plain_{uuid4().hex}"
+    DatasetCatalog.register(name, lambda: records)
+    MetadataCatalog.get(name).set(**metadata)
+    return name
+
+
+@pytest.fixture
+def records(tmp_path):
+    """Two photos of one base name: person rides horse, and horse feeds person."""
+    records = []
+    for folder, relation in (("a", (0, 0, 1)), ("b", (1, 1, 0))):
+        (tmp_path / folder).mkdir()
+        Image.new("RGB", (200, 100), "grey").save(path := tmp_path / folder / "1.png")
+        objects = [
+            dict(bbox=box, bbox_mode=BoxMode.XYXY_ABS, category_id=class_)
+            for class_, box in enumerate(CORNERS)
+        ]
+        size = dict(width=200, height=100)
+        records.append(dict(file_name=str(path), **size, annotations=objects, relations=[relation]))
+    return records
+
+
+@pytest.mark.parametrize("has_size", [True, False])
+@pytest.mark.parametrize(
+    ("mode", "box"),
+    [
+        (BoxMode.XYWH_ABS, [10, 10, 100, 40]),
+        (1, np.array([10, 10, 100, 40])),
+        (BoxMode.XYXY_REL, (0.05, 0.1, 0.55, 0.5)),
+        (BoxMode.XYWH_REL, [0.05, 0.1, 0.5, 0.4]),
+        (BoxMode.XYWHA_ABS, [60, 30, 40, 100, 90]),
+    ],
+)
+def test_any_box_mode_gives_the_same_corners(records, mode, box, has_size):
+    records[0]["annotations"][0].update(bbox=box, bbox_mode=mode)
+    if not has_size:
+        del records[0]["width"], records[0]["height"]
+    name = register(records, **NAMES)
+    for record in (records[0], load_dataset_dicts(name)[0]):
+        mapped = SceneGraphMapper(name, is_train=True)(record)
+        np.testing.assert_allclose(mapped["instances"].gt_boxes.tensor, CORNERS, atol=1e-4)
+        assert mapped["relations"].pairs.tolist() == [[0, 1]]
+
+
+def test_it_is_loaded_once_and_keeps_custom_keys(records):
+    calls, name = [], register([], **NAMES)
+    DatasetCatalog.remove(name)
+    DatasetCatalog.register(name, lambda: calls.append(1) or [records[0] | {"camera": 7}])
+    count_relations(name)
+    [record] = load_dataset_dicts(hold_out(name, "fit", 0))
+    assert SceneGraphMapper(name, True)(record)["camera"] == 7 and calls == [1]
+    DatasetCatalog.remove(name)
+    DatasetCatalog.register(name, lambda: records)
+    assert len(load_dataset_dicts(name)) == 2
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (dict(relations=[(0, 2, 1)]), "predicate 2 is not a position in its 2 predicate_classes"),
+        (dict(relations=[(0, 0, -1)]), "subject or object -1 is not a position in its 2 annot"),
+        (dict(relations=[(0, "ride", 1)]), "each predicate must be a number"),
+        (dict(relations=[(0, 1)]), r"must list \(subject, predicate, object\)"),
+        (dict(category_id=2), "category_id 2 is not a position in its 2 thing_classes"),
+        (dict(category_id=0.5), "category_id 0.5"),
+        (dict(bbox=[0, 0, float("nan"), 1]), "4 finite numbers"),
+        (dict(bbox_mode=9), "not a valid BoxMode"),
+        (dict(annotations=[dict(bbox=CORNERS[0], category_id=0)]), "'bbox_mode' is missing"),
+    ],
+)
+def test_a_bad_record_is_named(records, change, message):
+    is_of_image = change.keys() <= records[1].keys()
+    (records[1] if is_of_image else records[1]["annotations"][0]).update(change)
+    name = register(records, **NAMES)
+    with pytest.raises(SggError, match=rf"'{name}', record 1 \(.*b/1\.png\): .*{message}"):
+        load_dataset_dicts(name)
+
+
+@pytest.mark.parametrize("key", NAMES)
+def test_missing_metadata_is_named(records, key):
+    name = register(records, **{other: NAMES[other] for other in NAMES if other != key})
+    with pytest.raises(SggError, match=f"{name}.*{key}"):
+        dataset_vocabulary(name)
+
+
+def test_relations_under_another_key_train_no_prior(records):
+    for record in records:
+        record["relationships"] = record.pop("relations")
+    with pytest.raises(SggError, match=r'no relation to learn from in plain.*"relations"'):
+        count_relations(register(records, **NAMES))
+
+
+def test_mixed_datasets_keep_their_own_ids_also_in_yacs(records):
+    first = register(records[:1], **NAMES)
+    second = register(records[:1], thing_classes=["dog", "person"], predicate_classes=["feed"])
+    assert dataset_vocabulary([first, second]).objects == ("person", "horse", "dog")
+    cfg = get_cfg()
+    add_sgg_config(cfg)
+    cfg.DATASETS.TRAIN = (first, second)
+    triplets = [row for row in training_counts(cfg).tolist() if row[2]]
+    assert triplets == [[0, 1, 1, 1], [2, 0, 2, 1]]  # person rides horse, dog feeds person
+    mapper = SceneGraphMapper([first, second], True)
+    mapped = map(mapper, load_dataset_dicts([first, second]))
+    assert [inputs["vocabulary"].predicates[0] for inputs in mapped] == ["ride", "feed"]
+    with pytest.raises(SggError, match=r"must come from .*load_dataset_dicts"):
+        mapper(records[0])
+
+
+def oracle(inputs):
+    """The true graph, in another order of names."""
+    is_first = Path(inputs["file_name"]).parent.name == "a"
+    instances = Instances((100, 200), pred_boxes=Boxes(torch.tensor(CORNERS)))
+    instances.pred_classes, instances.scores = torch.tensor([1, 0]), torch.ones(2)
+    pair, predicate = ([0, 1], 1) if is_first else ([1, 0], 0)
+    relations = Relations(torch.tensor([pair]), torch.tensor([predicate]), torch.ones(1))
+    vocabulary = Vocabulary(["horse", "person"], ["feed", "ride"])
+    return dict(instances=instances, relations=relations, vocabulary=vocabulary, task="sgdet")
+
+
+@pytest.mark.parametrize("is_raw", [True, False])
+@pytest.mark.parametrize(
+    "image_ids", [(), ("x", "y"), (1, 1), (1, "y"), np.arange(2), [("a", 1), ("b", 1)]], ids=str
+)
+def test_a_perfect_model_scores_100_with_any_image_ids(records, image_ids, is_raw, tmp_path):
+    for record, image_id in zip(records, image_ids, strict=False):
+        record["image_id"] = image_id
+    name = register(records, **NAMES)
+    scene_graphs = SceneGraphEvaluator(name, tmp_path / "out", train_dataset=name)
+    evaluator = DatasetEvaluators([scene_graphs, BoxEvaluator(name, tmp_path / "out")])
+    inputs = (records if is_raw else load_dataset_dicts(name))[::-1]
+    evaluator.process(inputs, list(map(oracle, inputs)))
+    results = evaluator.evaluate()
+    assert (results["sgdet"]["R@20"], results["bbox"]["AP"]) == pytest.approx((100, 100))
+
+
+def test_captions_go_to_their_own_folders_photo(records):
+    captioned = [records[0] | {"regions": [dict(bbox=CORNERS[0], caption="a rider")]}]
+    name = with_captions(register(records, **NAMES), register(captioned, **NAMES))
+    assert [graph.captions for graph in load_annotations(name).graphs] == [["a rider"], []]
+
+
+def last_metrics(config, name, folder):
+    config.dataloader.train.dataset.names = config.dataloader.test.dataset.names = name
+    config.dataloader.train.total_batch_size = 2
+    config.train.update(max_iter=1, output_dir=str(folder))
+    train(config)
+    return json.loads((folder / "metrics.json").read_text().splitlines()[-1])
+
+
+def test_it_trains_and_evaluates_by_name(records, tmp_path):
+    metrics = last_metrics(quick_config(), register(records, **NAMES), tmp_path)
+    assert metrics["predcls/ng-R@50"] == 100 and "bbox/AP50" in metrics
+
+
+def test_register_coco_instances_serves_a_detector(records, tmp_path):
+    content = dict(
+        images=[dict(id=5, file_name="a/1.png", width=200, height=100)],
+        annotations=[dict(id=1, image_id=5, category_id=7, bbox=[9, 9, 99, 40], area=9, iscrowd=0)],
+        categories=[dict(id=3, name="cat"), dict(id=7, name="dog")],
+    )
+    (tmp_path / "coco.json").write_text(json.dumps(content))
+    register_coco_instances(name := uuid4().hex, {}, str(tmp_path / "coco.json"), str(tmp_path))
+    assert count_classes(name) == 2
+    evaluator, [record] = BoxEvaluator(name), load_dataset_dicts(name)
+    instances = Instances((100, 200), pred_boxes=Boxes(torch.tensor([[9, 9, 108, 49]])))
+    instances.pred_classes, instances.scores = torch.tensor([1]), torch.ones(1)
+    evaluator.process([record], [{"instances": instances}])
+    figures = evaluator.evaluate()["bbox"]
+    assert (figures["AP-dog"], figures["APs"]) == pytest.approx((100, 100))  # the file's own area
+
+    config = quick_config()
+    config.model = config.model.detector.rcnn
+    assert "bbox/AP50" in last_metrics(config, name, tmp_path)

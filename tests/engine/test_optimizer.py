@@ -1,0 +1,20 @@
+import torch
+from torch import nn
+
+from sgg_plugin.engine.optimizer import parameter_groups
+
+
+def test_groups_keep_the_order_that_released_checkpoints_rely_on():
+    model = nn.Sequential(nn.Linear(2, 2), nn.LayerNorm(2), nn.Linear(2, 2), nn.Linear(2, 2))
+    model.scale, model[0].table_bias = nn.Parameter(torch.ones(())), nn.Parameter(torch.ones(2, 2))
+    model[3].bias.requires_grad = False
+    names = {parameter: name for name, parameter in model.named_parameters()}
+    groups = parameter_groups(model, 1.0, {"2.*": 0.5, "*2.bias": 4.0})
+    assert [group | {"params": list(map(names.get, group["params"]))} for group in groups] == [
+        dict(
+            params=["scale", "0.bias", "0.table_bias", "1.weight", "1.bias"], lr=1, weight_decay=0
+        ),
+        dict(params=["0.weight", "3.weight"], lr=1),
+        dict(params=["2.weight"], lr=0.5),
+        dict(params=["2.bias"], lr=2, weight_decay=0),
+    ]
