@@ -30,6 +30,7 @@ setup(
     packages=find_packages("projects"),
     package_data={"sgg_plugin": ["py.typed", "default_model/*", "visualization/page.*"]},
     install_requires=[
+        "av>=16,<20",
         "filelock>=3.12,<5",
         "graphviz>=0.20,<1",
         "h5py>=3.8,<4",

@@ -71,7 +71,7 @@ def test_a_video_that_is_cut_short_gives_its_frames_and_an_error(ranking, video)
     video.write_bytes(whole[: (whole.index(b"movi") + whole.index(b"idx1")) // 2])
     errors = []
     assert 2 <= len(list(ranking.stream(video, on_error=errors.append))) <= 4
-    assert "of its 7 frames" in str(errors[0])
+    assert "of its 1.4 seconds" in str(errors[0])
 
 
 def test_an_unreadable_file_raises_by_default(ranking, tmp_path):

@@ -2,59 +2,119 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import count
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from PIL import Image
 
-from ..errors import InputError, needs_detectron2
+from ..errors import InputError
 from ..limits import MAX_IMAGE_PIXELS
 
-_COUNTED = {".mp4", ".m4v", ".mov", ".avi"}  # the others' frame counts are estimates
+_AVI_UNKNOWN_LENGTH = 2**30  # what a writer that cannot seek leaves in the header
+# By the signs of the display matrix's (a, b, c, d), which shows (x, y) at (ax + cy, bx + dy).
+_TO_UPRIGHT = {
+    (-1, 0, 0, 1): Image.Transpose.FLIP_LEFT_RIGHT,
+    (1, 0, 0, -1): Image.Transpose.FLIP_TOP_BOTTOM,
+    (0, -1, 1, 0): Image.Transpose.ROTATE_90,
+    (-1, 0, 0, -1): Image.Transpose.ROTATE_180,
+    (0, 1, -1, 0): Image.Transpose.ROTATE_270,
+    (0, 1, 1, 0): Image.Transpose.TRANSPOSE,
+    (0, -1, -1, 0): Image.Transpose.TRANSVERSE,
+}
 
 
 def count_frames(path: Path) -> int:
-    """The number that the file states, or 0."""
+    """An estimate from the video's header, for progress bars, or 0."""
     try:
-        with _opened(path) as (_, stated):
-            return stated
+        with _open_video(path) as (container, stream):
+            seconds = (stream.duration or 0) * stream.time_base or (container.duration or 0) / 1e6
+            estimate = round(seconds * (stream.average_rate or stream.guessed_rate or 0))
+            return min(estimate, stream.frames or estimate)
     except InputError:
         return 0
 
 
-def read_frames(path: Path, wanted: Callable[[int], bool]) -> Iterator[tuple[int, Image.Image]]:
-    """Each wanted frame, upright, with its number from 0."""
-    with _opened(path) as (capture, stated):
-        for number in count():
-            if not capture.grab():
-                break
-            if wanted(number):
-                decoded, pixels = capture.retrieve()
-                if not decoded:
-                    raise InputError(path, "it cannot be decoded", f"frame {number}")
-                size = pixels.shape[1::-1]
-                yield number, Image.frombytes("RGB", size, pixels, "raw", "BGR")
-    # A clip trimmed without re-encoding states a few frames that it does not show.
-    if number == 0 or (path.suffix.lower() in _COUNTED and number < 0.9 * stated):
-        raise InputError(path, f"only {number:,} of its {stated:,} frames can be decoded")
+def read_frames(path: Path, is_needed: Callable[[int], bool]) -> Iterator[tuple[int, Image.Image]]:
+    """Each needed frame, upright, with its number from 0.
+
+    A damaged or truncated video gives the frames that it has, and then raises `InputError`.
+    """
+    from av import FFmpegError
+
+    with _open_video(path) as (container, stream):
+        frame_count, packet_count, end_seconds = 0, 0, 0.0
+        first_bad_frame, is_last_packet_partial = None, False
+        for packet in container.demux():  # of all streams, as the sound may outlast the picture
+            if packet.size:
+                start = packet.pts if packet.pts is not None else packet.dts or 0
+                end = float((start + (packet.duration or 0)) * packet.time_base)
+                end_seconds, is_last_packet_partial = max(end_seconds, end), packet.is_corrupt
+            if packet.stream.index != stream.index:
+                continue
+            packet_count += packet.size > 0
+            try:
+                frames = packet.decode()
+            except FFmpegError:  # harmless before the first frame: a cut may precede a key frame
+                frames, first_bad_frame = [], first_bad_frame or frame_count
+            for frame in frames:
+                if is_needed(frame_count):
+                    yield frame_count, _upright(frame)
+                frame_count += 1
+
+        stated_seconds = _stated_seconds(container, stream)
+        tolerance = 0.1 + 1.5 / (stream.average_rate or 1)  # the last frame may have no duration
+        has_all_packets = 0 < stream.frames <= packet_count
+        if end_seconds < stated_seconds - tolerance and not has_all_packets:
+            problem = f"it is cut short, at {end_seconds:.1f} of its {stated_seconds:.1f} seconds"
+            raise InputError(path, problem)
+        if is_last_packet_partial:
+            raise InputError(path, f"it is cut short, at {end_seconds:.1f} seconds")
+        if first_bad_frame or not frame_count:
+            raise InputError(path, "it cannot be decoded", f"frame {first_bad_frame or 0}")
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[Any, int]]:
-    with needs_detectron2("Reading a video"):
-        import cv2
+def _open_video(path: Path) -> Iterator[tuple[Any, Any]]:
+    """PyAV's container and its main video stream."""
+    import av  # slow to import
 
     if not path.is_file():
         raise InputError(path, "No such file or directory")
-    # An absolute path, so that FFmpeg takes no part of the name for a protocol.
-    capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
+    # Before version 19, a title that is not UTF-8 is an error by default.
+    options: Any = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
     try:
-        if not capture.isOpened():
+        # An absolute path, so that FFmpeg takes no part of the name for a protocol.
+        container = av.open(str(path.absolute()), **options)
+    except av.FFmpegError as error:
+        raise InputError(path, "not a video, or not in a format that can be read") from error
+    with container:
+        stream: Any = container.streams.best("video")
+        if stream is None or stream.codec_context is None:
             raise InputError(path, "not a video, or not in a format that can be read")
-        width, height = map(capture.get, (cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT))
-        if width * height > MAX_IMAGE_PIXELS:
+        decoder = stream.codec_context
+        if decoder.width * decoder.height > MAX_IMAGE_PIXELS:
             raise InputError(path, f"a frame has more than {MAX_IMAGE_PIXELS:,} pixels")
-        yield capture, max(int(capture.get(cv2.CAP_PROP_FRAME_COUNT)), 0)
-    finally:
-        capture.release()
+        decoder.options["max_pixels"] = str(MAX_IMAGE_PIXELS)  # sizes can change
+        decoder.thread_type = "AUTO"
+        try:
+            yield container, stream
+        except av.FFmpegError as error:
+            raise InputError(path, f"it is damaged: {error.strerror}") from error
+
+
+def _stated_seconds(container: Any, stream: Any) -> float:
+    """The length that the header states, or 0 for formats whose length FFmpeg only estimates."""
+    formats = set(container.format.name.split(","))
+    if "avi" in formats:  # FFmpeg shortens a truncated AVI's duration, but not its frame count
+        return float(stream.frames * stream.time_base) if stream.frames < _AVI_UNKNOWN_LENGTH else 0
+    return (container.duration or 0) / 1e6 if formats & {"mov", "matroska", "flv"} else 0
+
+
+def _upright(frame: Any) -> Image.Image:
+    image = Image.fromarray(frame.to_ndarray(format="rgb24"))
+    if (side_data := frame.side_data.get("DISPLAYMATRIX")) is None:
+        return image
+    matrix = np.frombuffer(side_data, np.int32)[[0, 1, 3, 4]]
+    transpose = _TO_UPRIGHT.get(tuple(np.rint(matrix / max(abs(matrix).max(), 1)).tolist()))
+    return image if transpose is None else image.transpose(transpose)
