@@ -59,7 +59,7 @@ def write_vg150(folder: Path, scale: int) -> None:
 
 
 def write_reldn(folder: Path, scale: int) -> None:
-    from sgg_plugin.formats import reldn
+    from sgg_plugin.formats.readers import reldn
     from sgg_plugin.formats.reading import paused_garbage_collection
 
     with paused_garbage_collection():

@@ -98,7 +98,7 @@ def _from_array(pixels: np.ndarray) -> Image.Image:
 
 
 def _eight_bits(pixels: np.ndarray) -> np.ndarray:
-    """Cameras put 10 to 14 bits into 16, so white is the lowest usual level that fits."""
+    """The pixels as uint8. White is the lowest usual level that fits, such as 12 bits in 16."""
     values = np.nan_to_num(pixels.astype(np.float32), posinf=0).clip(min=0)
     brightest = float(values.max())
     if pixels.dtype.kind in "bf" and brightest < 2:  # resampling overshoots 1 a little

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from sgg_plugin import formats, read_annotations
+from sgg_plugin import read_annotations
 from sgg_plugin.cli import main
-from sgg_plugin.formats import reading
+from sgg_plugin.formats import readers, reading
 from tests.formats import samples
 
 ROOT = Path(__file__).parents[2]
@@ -67,7 +67,7 @@ def test_every_format_is_in_the_table():
 
 def test_a_new_format_is_one_file(tmp_path, monkeypatch):
     samples.save(tmp_path / "new/ledger.py", examples("formats.md", "python")[1])
-    monkeypatch.setattr(formats, "__path__", [*formats.__path__, str(tmp_path / "new")])
+    monkeypatch.setattr(readers, "__path__", [*readers.__path__, str(tmp_path / "new")])
     monkeypatch.setattr(reading, "formats", reading.formats.__wrapped__)
     things = [["cat", 1, 2, 3, 4], ["mat", 0, 5, 9, 2]]
     content = {"ledger": [{"photo": "a.jpg", "things": things, "links": [[0, "on", 1]]}]}

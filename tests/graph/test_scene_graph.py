@@ -3,7 +3,7 @@ import pytest
 
 from sgg_plugin import SceneGraph, SggError, Vocabulary
 from sgg_plugin.graph.boxes import enclosing, iou
-from sgg_plugin.graph.frequencies import count_outcomes
+from sgg_plugin.graph.frequencies import count_triplets
 
 
 @pytest.fixture
@@ -40,7 +40,7 @@ def test_box_arithmetic(graph):
 )
 def test_frequencies_count_repeats_and_only_related_boxes(graph, overlapping_only, background):
     names = Vocabulary(graph.labels, ["ride", "above"])
-    counts = {tuple(row) for row in count_outcomes([graph], names, overlapping_only).tolist()}
+    counts = {tuple(row) for row in count_triplets([graph], names, overlapping_only).tolist()}
     assert counts == {(0, 1, 1, 2), (2, 0, 2, 1), *((*pair, 0, 1) for pair in background)}
 
 

@@ -21,6 +21,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 
 
 def add_reading_options(parser: argparse.ArgumentParser) -> None:
+    """Add the options, as one group of the help."""
     group = parser.add_argument_group("reading the annotations")
     for name, settings in _OPTIONS.items():
         group.add_argument(f"--{name.replace('_', '-')}", **settings)

@@ -22,14 +22,14 @@ def run(arguments: argparse.Namespace) -> None:
     from ..formats import convert
 
     options = reading_options(arguments)
-    done = convert(arguments.annotations, arguments.output, arguments.to, **options)
-    for note in done.annotations.notes:
+    conversion = convert(arguments.annotations, arguments.output, arguments.to, **options)
+    for note in conversion.annotations.notes:
         print(f"Note: {note}", file=sys.stderr)
-    for what, count in done.losses.items():
-        print(f"The {done.format} format cannot hold the {count:,} {what}", file=sys.stderr)
-    graphs = done.annotations.graphs
+    for what, count in conversion.losses.items():
+        print(f"The {conversion.format} format cannot hold the {count:,} {what}", file=sys.stderr)
+    graphs = conversion.annotations.graphs
     print(
         f"Wrote {len(graphs):,} images, {sum(len(graph.labels) for graph in graphs):,} objects and "
         f"{sum(len(graph.pairs) for graph in graphs):,} relations to {arguments.output} "
-        f"({done.annotations.format} -> {done.format})"
+        f"({conversion.annotations.format} -> {conversion.format})"
     )

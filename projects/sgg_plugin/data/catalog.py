@@ -15,7 +15,7 @@ from detectron2.utils.file_io import PathManager
 from ..errors import InputError, SggError
 from ..formats import Annotations, read_annotations, repair_sizes
 from ..graph import Vocabulary
-from ..graph.frequencies import count_outcomes
+from ..graph.frequencies import count_triplets
 from .dicts import DatasetDict, from_dataset_dicts, to_dataset_dicts
 
 DatasetNames = str | Sequence[str]
@@ -104,9 +104,9 @@ def count_classes(names: DatasetNames) -> int:
 
 
 def count_relations(names: DatasetNames, overlapping_only: bool = False) -> np.ndarray:
-    """The datasets' `count_outcomes`, in `dataset_vocabulary`'s ids."""
+    """The datasets' `count_triplets`, in `dataset_vocabulary`'s ids."""
     graphs = (graph for name in as_names(names) for graph in load_annotations(name).graphs)
-    counts = count_outcomes(graphs, dataset_vocabulary(names), overlapping_only)
+    counts = count_triplets(graphs, dataset_vocabulary(names), overlapping_only)
     if not len(counts):
         raise SggError(
             f"there is no relation to learn from in {', '.join(as_names(names))}. Dataset dicts "

@@ -1,4 +1,4 @@
-"""Annotation formats, a module each. A format's conventions end in its reader."""
+"""Reading and converting annotations. A format's conventions end in its reader."""
 
 from .annotations import Annotations, Problem
 from .conversion import Conversion, convert

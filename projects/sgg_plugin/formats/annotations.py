@@ -1,13 +1,15 @@
 """What a reader returns."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from ..errors import InputError
 from ..graph import SceneGraph, Vocabulary
-from .photos import PhotoFinder
+from .photos import PhotoFinder, read_header
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,11 +63,31 @@ class Annotations:
 
     @property
     def usable_graphs(self) -> list[SceneGraph]:
+        """The graphs that are not `unusable`."""
         return [graph for graph in self.graphs if graph.file_name not in self.unusable]
 
     def image_path(self, graph: SceneGraph) -> Path | None:
         """The graph's photo, even if its extension or letter case differs on disk."""
         return self._photos.find(graph.file_name)
+
+    def photo_size(self, graph: SceneGraph) -> tuple[int, int] | None:
+        """The upright (width, height) of the graph's photo, or None if it cannot be had."""
+        try:
+            return read_header(photo).size if (photo := self.image_path(graph)) else None
+        except InputError:  # `repair_sizes` reports unreadable photos
+            return None
+
+    def accept(self, problems: list[Problem]) -> None:
+        """Raise the first fatal one of these problems of the file, or else log them."""
+        for problem in problems:
+            if problem.fatal:
+                raise InputError(self.path, problem.message, problem.record or None)
+        if problems:
+            counts = ", ".join(f"{n:,} {kind}" for kind, n in count_by_kind(problems).items())
+            logging.getLogger(__name__).warning(
+                f"{self.path} has problems ({counts}); `sgg inspect` lists them. "
+                f"First: {problems[0]}"
+            )
 
     @cached_property
     def _photos(self) -> PhotoFinder:
@@ -73,6 +95,7 @@ class Annotations:
 
 
 def count_by_kind(problems: Iterable[Problem]) -> Counter[str]:
+    """How many annotations or images each kind of problem covers."""
     counts: Counter[str] = Counter()
     for problem in problems:
         counts[problem.kind] += problem.count

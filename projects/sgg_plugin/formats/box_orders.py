@@ -19,13 +19,22 @@ _SAMPLE_IMAGES = 5_000
 
 
 def reorder(boxes: np.ndarray, read_as: str, meant: str) -> np.ndarray:
-    """(N, 4) corners that were read in one order -> the corners that another order gives."""
+    """The (N, 4) corners that the order `meant` gives, of those that were read in another."""
     return boxes @ (np.linalg.inv(_TO_CORNERS[read_as]) @ _TO_CORNERS[meant])
 
 
 def overshoots(boxes: np.ndarray, sizes: np.ndarray | tuple[int, int]) -> np.ndarray:
-    """(N, 4), (N, 2) or (2,) -> (N,): whether a box ends further past its image than slips do."""
+    """Whether each of (N, 4) boxes ends well outside an image of the (N, 2) or (2,) size."""
     return (boxes[:, 2:] > np.multiply(sizes, 1.02) + 2).any(axis=1)
+
+
+def stack_boxes(graphs: list[SceneGraph], name: str = "boxes") -> tuple[np.ndarray, np.ndarray]:
+    """All the graphs' (N, 4) boxes, and the (N, 2) sizes of their images, infinite if unknown."""
+    boxes = [getattr(graph, name) for graph in graphs]
+    sizes = np.reshape(
+        [(graph.width or np.inf, graph.height or np.inf) for graph in graphs], (-1, 2)
+    )
+    return np.concatenate([np.empty((0, 4)), *boxes]), sizes.repeat(list(map(len, boxes)), axis=0)
 
 
 def count_misfits(graphs: list[SceneGraph], read_as: str) -> tuple[dict[str, int], int]:
@@ -34,9 +43,7 @@ def count_misfits(graphs: list[SceneGraph], read_as: str) -> tuple[dict[str, int
     Also returns the sample's size.
     """
     sample = graphs[:: len(graphs) // _SAMPLE_IMAGES + 1]
-    boxes = np.concatenate([np.empty((0, 4)), *(graph.boxes for graph in sample)])
-    image_sizes = [(graph.width or np.inf, graph.height or np.inf) for graph in sample]
-    sizes = np.reshape(image_sizes, (-1, 2)).repeat([len(g.labels) for g in sample], axis=0)
+    boxes, sizes = stack_boxes(sample)
     misfits = {}
     for order in BOX_ORDERS:
         corners = reorder(boxes, read_as, order)

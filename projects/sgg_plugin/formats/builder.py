@@ -67,13 +67,9 @@ class GraphBuilder:
         self, subject: int | None, predicate: str, object_: int | None, score: float | None = None
     ) -> None:
         """Add a relation between two rows. One with a missing end is reported instead."""
-        count = len(self.labels)
-        if (
-            subject is None
-            or object_ is None
-            or not (0 <= subject < count and 0 <= object_ < count)
-        ):
-            end = "object" if subject is not None and 0 <= subject < count else "subject"
+        rows = range(len(self.labels))
+        if subject is None or object_ is None or subject not in rows or object_ not in rows:
+            end = "object" if subject in rows else "subject"
             self.source.report(
                 "dangling-end",
                 f"the {end} of {predicate!r} is not an object of {self.file_name}; "
@@ -89,6 +85,7 @@ class GraphBuilder:
         self._predicates.append(predicate)
 
     def describe(self, caption: str, box: Box) -> None:
+        """Add a region with its caption."""
         if caption.strip():
             self._captions.append(caption.strip())
             self._caption_boxes.append(box)
@@ -96,6 +93,7 @@ class GraphBuilder:
             self.source.report("empty-caption", "a region without text is left out")
 
     def build(self) -> SceneGraph:
+        """The graph of all that was added."""
         return SceneGraph(
             self.file_name,
             self.size[0],
@@ -113,7 +111,7 @@ class GraphBuilder:
         )
 
 
-class Names(dict[Id, str]):
+class NameList(dict[Id, str]):
     """The names that a list's positions stand for.
 
     A position outside the list is an error, not a problem to report: it usually means that all
@@ -132,6 +130,7 @@ class Names(dict[Id, str]):
 
 
 def from_xywh(x: float, y: float, width: float, height: float) -> Box:
+    """The corners of a box that is given by its top left corner and size."""
     return (x, y, x + width, y + height)
 
 
@@ -166,5 +165,5 @@ def _table(rows: Sequence[tuple], columns: int, dtype: type) -> np.ndarray:
     return numbers.reshape(-1, columns)
 
 
-def _scores(known: dict[int, float], count: int) -> np.ndarray | None:
-    return np.array([known.get(row, 1.0) for row in range(count)]) if known else None
+def _scores(scores: dict[int, float], count: int) -> np.ndarray | None:
+    return np.array([scores.get(row, 1.0) for row in range(count)]) if scores else None

@@ -1,17 +1,20 @@
 """Converting annotations from any format to another."""
 
 import os
-from collections.abc import Callable
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ..errors import SggError
-from ..graph import SceneGraph, Vocabulary
+from ..files import PathName
+from ..graph import Vocabulary
 from .annotations import Annotations
-from .reading import PathName, accepted, formats, paused_garbage_collection, read_as_found
+from .reading import formats, paused_garbage_collection, read_unchecked
 from .sizes import repair_sizes
 from .writing import has_numeric_ids
+
+_TWINS = "objects with another's label and box"
 
 
 @dataclass
@@ -48,53 +51,37 @@ def convert(
     if output.is_dir() and to != "reldn":
         raise SggError(f"{output} is a folder; name a file")
 
-    annotations = read_as_found(path, **read_options)
-    for mixed in [each for each in annotations.problems if each.kind == "several-splits"]:
+    annotations = read_unchecked(path, **read_options)
+    for mixed in [problem for problem in annotations.problems if problem.kind == "several-splits"]:
         annotations.problems.remove(mixed)
         annotations.notes.append(f"all splits are written as one: the input {mixed.message}")
-    accepted(annotations)
+    annotations.accept(annotations.problems)
     if annotations.relative_boxes:  # no target format could say that they depend on the size
         annotations = repair_sizes(annotations)
-    if output.is_file() and any(os.path.samefile(output, each) for each in annotations.files):
+    if output.is_file() and any(os.path.samefile(output, file) for file in annotations.files):
         raise SggError(f"{output} is part of the input; name another file")
     with paused_garbage_collection():
         writers[to].write(annotations, output)
-    counts = {
-        what: count(annotations)
-        for what, count in _FEATURES.items()
-        if what not in writers[to].HOLDS
-    }
-    return Conversion(annotations, to, {what: count for what, count in counts.items() if count})
+    return Conversion(annotations, to, _count_losses(annotations, writers[to].HOLDS))
 
 
-def _total(count: Callable[[SceneGraph], Any]) -> Callable[[Annotations], int]:
-    return lambda annotations: int(sum(map(count, annotations.graphs)))
-
-
-def _unused_names(annotations: Annotations) -> int:
+def _count_losses(annotations: Annotations, holds: set[str]) -> dict[str, int]:
+    """What the annotations have besides sizes, boxes, labels, relations and `holds`."""
+    counts: Counter[str] = Counter()
+    image_ids = "numeric image ids" if has_numeric_ids(annotations) else "other image ids"
+    for graph in annotations.graphs:
+        counts["object scores"] += 0 if graph.object_scores is None else len(graph.labels)
+        counts["relation scores"] += 0 if graph.relation_scores is None else len(graph.pairs)
+        counts["crowd flags"] += 0 if graph.is_crowd is None else int(graph.is_crowd.sum())
+        counts["region captions"] += len(graph.captions)
+        counts["frame numbers"] += graph.frame is not None
+        counts[image_ids] += graph.image_id is not None
+        if _TWINS not in holds:
+            distinct = {*zip(graph.labels, map(tuple, graph.boxes.tolist()), strict=True)}
+            counts[_TWINS] += len(graph.labels) - len(distinct)
     listed, used = annotations.vocabulary, Vocabulary.from_graphs(annotations.graphs)
-    return len(listed.objects + listed.predicates) - len(used.objects + used.predicates)
-
-
-def _twins(graph: SceneGraph) -> int:
-    return len(graph.labels) - len(
-        {*zip(graph.labels, map(tuple, graph.boxes.tolist()), strict=True)}
+    counts["category ids"] = len(annotations.category_ids)
+    counts["unused names"] = len(listed.objects + listed.predicates) - len(
+        used.objects + used.predicates
     )
-
-
-_image_ids = _total(lambda graph: graph.image_id is not None)
-
-# What annotations may have besides sizes, boxes, labels and relations, and how to count it.
-# A writer's HOLDS names those that it keeps.
-_FEATURES: dict[str, Callable[[Annotations], int]] = {
-    "object scores": _total(lambda g: 0 if g.object_scores is None else len(g.labels)),
-    "relation scores": _total(lambda g: 0 if g.relation_scores is None else len(g.pairs)),
-    "crowd flags": _total(lambda g: 0 if g.is_crowd is None else g.is_crowd.sum()),
-    "region captions": _total(lambda g: len(g.captions)),
-    "frame numbers": _total(lambda g: g.frame is not None),
-    "numeric image ids": lambda each: _image_ids(each) if has_numeric_ids(each) else 0,
-    "other image ids": lambda each: 0 if has_numeric_ids(each) else _image_ids(each),
-    "category ids": lambda each: len(each.category_ids),
-    "unused names": _unused_names,
-    "objects with another's label and box": _total(_twins),
-}
+    return {what: count for what, count in counts.items() if count and what not in holds}

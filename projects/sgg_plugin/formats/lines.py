@@ -50,7 +50,7 @@ class _Line(msgspec.Struct, gc=False, omit_defaults=True):
     regions: list[_Region] | None = None
 
 
-class _Names(dict[str, str]):
+class _TidyNames(dict[str, str]):
     """Tidies each name once, and lets all its uses share one string."""
 
     def __missing__(self, written: str) -> str:
@@ -68,7 +68,7 @@ def read_lines(
         on_dangling: if given, a relation whose index is out of range is left out, and its error
             is passed here rather than raised.
     """
-    decoder, names = msgspec.json.Decoder(_Line, strict=False), _Names()
+    decoder, names = msgspec.json.Decoder(_Line, strict=False), _TidyNames()
     # Bytes that are not UTF-8 pass here and fail in the decoder, where the line is known.
     with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
         for number, text in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS), ""), 1):
@@ -87,9 +87,8 @@ def read_lines(
 
 def encode_line(graph: SceneGraph) -> bytes:
     """The graph as one line of UTF-8, with its line end."""
-    for numbers in (graph.boxes, graph.caption_boxes, graph.object_scores, graph.relation_scores):
-        if numbers is not None and not np.isfinite(numbers).all():  # JSON would hold a null
-            raise SggError(f"a box or score of {graph.file_name} is not finite")
+    if not all(np.isfinite(numbers).all() for numbers in graph.numbers()):  # JSON would hold a null
+        raise SggError(f"a box or score of {graph.file_name} is not finite")
     count = len(graph.labels)
     objects = [
         _Object(label=label, box=box, score=score, iscrowd=is_crowd)
@@ -130,38 +129,42 @@ def write_lines(graphs: Iterable[SceneGraph], path: str | PathLike[str]) -> None
         file.writelines(map(encode_line, graphs))
 
 
-def _to_graph(line: _Line, names: _Names) -> tuple[SceneGraph, list[str]]:
+def _to_graph(line: _Line, names: _TidyNames) -> tuple[SceneGraph, list[str]]:
     """The graph, and what is wrong with each relation that it leaves out."""
     objects, relations, regions = line.objects or [], line.relations or [], line.regions or []
     if len(objects) > MAX_ANNOTATED_BOXES:
         raise SggError(f"{len(objects):,} objects are over the limit of {MAX_ANNOTATED_BOXES:,}")
     if not line.file_name.strip():
         raise SggError("the file_name is empty")
-    is_crowd = [each.iscrowd for each in objects]
-    ends = [each.subject for each in relations] + [each.object for each in relations]
+    is_crowd = [object_.iscrowd for object_ in objects]
+    indices = _indices(relations)
     dangling: list[str] = []
-    if not set(range(len(objects))).issuperset(ends):
+    if not set(range(len(objects))).issuperset(indices):
         relations, dangling = _split_off_dangling(relations, len(objects))
-        ends = [each.subject for each in relations] + [each.object for each in relations]
+        indices = _indices(relations)
     graph = SceneGraph(
         line.file_name.strip(),
         line.width or None,
         line.height or None,
-        boxes=_boxes([each.box for each in objects], "object"),
-        labels=[names[each.label] for each in objects],
-        pairs=_array(ends, "q").reshape(2, -1).T.copy(),
-        predicates=[names[each.predicate] for each in relations],
-        object_scores=_scores([each.score for each in objects], "object", if_absent=1.0),
-        relation_scores=_scores([each.score for each in relations], "relation"),
+        boxes=_boxes([object_.box for object_ in objects], "object"),
+        labels=[names[object_.label] for object_ in objects],
+        pairs=_array(indices, "q").reshape(2, -1).T.copy(),
+        predicates=[names[relation.predicate] for relation in relations],
+        object_scores=_scores([object_.score for object_ in objects], "object", if_absent=1.0),
+        relation_scores=_scores([relation.score for relation in relations], "relation"),
         is_crowd=np.array(is_crowd) if any(is_crowd) else None,
-        caption_boxes=_boxes([each.box for each in regions], "region"),
-        captions=[each.caption.strip() for each in regions],
+        caption_boxes=_boxes([region.box for region in regions], "region"),
+        captions=[region.caption.strip() for region in regions],
         image_id=line.image_id,
         frame=line.frame,
     )
     if "" in graph.predicates:
         raise SggError(f"the predicate of relation {graph.predicates.index('')} is empty")
     return graph, dangling
+
+
+def _indices(relations: list[_Relation]) -> list[int]:
+    return [row.subject for row in relations] + [row.object for row in relations]
 
 
 def _boxes(boxes: list[Box], kind: str) -> np.ndarray:
@@ -175,14 +178,16 @@ def _split_off_dangling(
     relations: list[_Relation], object_count: int
 ) -> tuple[list[_Relation], list[str]]:
     kept, problems = [], []
-    for position, each in enumerate(relations):
-        if wrong := [end for end in (each.subject, each.object) if not 0 <= end < object_count]:
+    for position, relation in enumerate(relations):
+        if wrong := [
+            end for end in (relation.subject, relation.object) if not 0 <= end < object_count
+        ]:
             problems.append(
                 f"relation {position} has the index {wrong[0]}, which is out of range: "
                 f"the image has {object_count} objects, counted from 0"
             )
         else:
-            kept.append(each)
+            kept.append(relation)
     return kept, problems
 
 
@@ -224,8 +229,8 @@ def _explain(error: Exception, text: str) -> str:
         return TOO_DEEP
     if isinstance(error, SggError | msgspec.ValidationError):
         return str(error)
-    if found := re.search(r"[:,\[]\s*(NaN|-?Infinity)\s*[,\]}]", text):  # as json.dumps writes
-        return f"a score or coordinate is {found[1]}, which is not finite"
+    if match := re.search(r"[:,\[]\s*(NaN|-?Infinity)\s*[,\]}]", text):  # as json.dumps writes
+        return f"a score or coordinate is {match[1]}, which is not finite"
     if not text.lstrip().startswith(("{", "[")):
         return f"{text.strip()[:30]!r} is no JSON object; remove comments, titles and code fences"
     return f"{error}; each line must be one whole JSON object"

@@ -35,6 +35,7 @@ def tidy_names(annotations: Annotations) -> None:
 
 @lru_cache(maxsize=2**16)
 def tidy(name: str) -> str:
+    """The name with single spaces, in Unicode's composed form."""
     return unicodedata.normalize("NFC", " ".join(name.split()))
 
 
@@ -46,7 +47,7 @@ def keep_frequent(
     kept_objects = _most_frequent((graph.labels for graph in graphs), objects)
     graphs = [graph.select_objects([*map(kept_objects, graph.labels)]) for graph in graphs]
     kept_predicates = _most_frequent((graph.predicates for graph in graphs), predicates)
-    graphs = [g.select_relations([*map(kept_predicates, g.predicates)]) for g in graphs]
+    graphs = [graph.select_relations([*map(kept_predicates, graph.predicates)]) for graph in graphs]
     changes = list(zip(annotations.graphs, graphs, strict=True))
     note = (
         f"{sum(len(old.labels) - len(new.labels) for old, new in changes):,} objects and "
@@ -68,7 +69,7 @@ def _most_frequent(names: Iterable[list[str]], limit: int | None) -> Callable[[s
 
 
 def _without_placeholder(listed: tuple[str, ...], used: tuple[str, ...]) -> tuple[str, ...]:
-    """Many lists begin with a name for "nothing". It is a class only if something has it."""
+    """The list without a first name such as "background", unless an annotation uses it."""
     if listed and listed[0].strip(" _").lower() in _PLACEHOLDERS and listed[0] not in used:
         return listed[1:]
     return listed

@@ -1,14 +1,9 @@
-"""Reading a file of any format.
-
-A format is a module of this package that has `recognise(source)` and `read(source, **options)`.
-It may also have `BOX_ORDER`, the order that its reader assumes, and `write` with `HOLDS`.
-"""
+"""Reading a file of any format."""
 
 import gc
-import logging
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from importlib import import_module
@@ -21,16 +16,16 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError, SggError
-from .annotations import Annotations, Problem, count_by_kind
+from ..files import PathName
+from ..graph import SceneGraph
+from . import readers
+from .annotations import Annotations, count_by_kind
 from .box_orders import BOX_ORDERS, reorder, wrong_order
 from .builder import option
 from .image_names import same_photo_key
 from .names import keep_frequent, tidy_names
-from .photos import read_header
 from .source import NOT_UTF8, Source
 
-PathName = str | os.PathLike[str]
-logger = logging.getLogger(__name__)
 _LARGEST_NUMBER = 1e9
 
 
@@ -39,12 +34,14 @@ def read_annotations(path: PathName, format: str | None = None, **options: Any) 
 
     Args:
         format: the format's name, if the content does not tell it.
-        options: those of `read_as_found`.
+        options: those of `read_unchecked`.
 
     Raises:
         InputError: if the file cannot be read, or can be read in more than one way.
     """
-    return accepted(read_as_found(path, format, **options))
+    annotations = read_unchecked(path, format, **options)
+    annotations.accept(annotations.problems)
+    return annotations
 
 
 def read_secondary(path: PathName, split: str | None = None) -> Annotations:
@@ -53,16 +50,17 @@ def read_secondary(path: PathName, split: str | None = None) -> Annotations:
     Args:
         split: the one to take if the file holds several.
     """
-    found = read_as_found(path)
-    if split and "several-splits" in count_by_kind(found.problems):
-        found = read_as_found(path, split=split)
-    for problem in found.problems:
+    annotations = read_unchecked(path)
+    if split and "several-splits" in count_by_kind(annotations.problems):
+        annotations = read_unchecked(path, split=split)
+    for problem in annotations.problems:
         if problem.kind in ("several-splits", "box-order"):
             raise InputError(path, f"{problem.message} in `sgg convert`, and name its output here")
-    return accepted(found)
+    annotations.accept(annotations.problems)
+    return annotations
 
 
-def read_as_found(
+def read_unchecked(
     path: PathName,
     format: str | None = None,
     *,
@@ -96,30 +94,13 @@ def read_as_found(
 @cache
 def formats() -> dict[str, ModuleType]:
     """The format modules by name."""
-    names = (found.name for found in iter_modules(import_module(__package__).__path__))
-    modules = {name: import_module(f"{__package__}.{name}") for name in names}
-    return {name: module for name, module in modules.items() if hasattr(module, "recognise")}
-
-
-def accepted(annotations: Annotations) -> Annotations:
-    """Refuse annotations that have a fatal problem, and log the others."""
-    for problem in annotations.problems:
-        if problem.fatal:
-            raise InputError(annotations.path, problem.message, problem.record or None)
-    log_problems(annotations.path, annotations.problems)
-    return annotations
-
-
-def log_problems(path: Path, problems: list[Problem]) -> None:
-    if problems:
-        counts = ", ".join(f"{count:,} {kind}" for kind, count in count_by_kind(problems).items())
-        first = problems[0]
-        logger.warning(f"{path} has problems ({counts}); `sgg inspect` lists them. First: {first}")
+    names = [module.name for module in iter_modules(readers.__path__)]
+    return {name: import_module(f"{readers.__name__}.{name}") for name in names}
 
 
 @contextmanager
 def paused_garbage_collection() -> Iterator[None]:
-    """Millions of small objects would be scanned again and again, with no cycle to find."""
+    """Pause the garbage collector, which would rescan millions of small acyclic objects."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -151,7 +132,9 @@ def _read(source: Source, format: str | None, options: dict[str, Any]) -> Annota
     except SggError as error:
         raise InputError(source.path, str(error)) from None
     _check_numbers(annotations)
-    _fill_sizes(annotations)
+    for graph in annotations.graphs:
+        if not (graph.width and graph.height) and (size := annotations.photo_size(graph)):
+            graph.width, graph.height = size
     if usual_order and box_order and box_order != usual_order:
         for graph in annotations.graphs:
             graph.boxes = reorder(graph.boxes, usual_order, box_order)
@@ -164,6 +147,8 @@ def _recognise(source: Source) -> str:
     if not source.head:
         raise source.error("the file is empty")
     names = [name for name, module in formats().items() if module.recognise(source)]
+    extended = {base for name in names for base in getattr(formats()[name], "EXTENDS", ())}
+    names = [name for name in names if name not in extended]
     if len(names) == 1:
         return names[0]
     if names:
@@ -174,42 +159,32 @@ def _recognise(source: Source) -> str:
         raise source.error("is an archive or a workbook; unpack it, or save the sheet as CSV")
     keys = sorted(source.keys if len(source.keys) < 10 else ()) + sorted(source.inner_keys)
     start = source.head[:60].decode(errors="replace")
-    found = f"its keys include {', '.join(keys[:15])}" if keys else f"it begins {start!r}"
+    content = f"its keys include {', '.join(keys[:15])}" if keys else f"it begins {start!r}"
     raise source.error(
-        f"is in no known annotation format: {found}. If it is meant to be one of "
+        f"is in no known annotation format: {content}. If it is meant to be one of "
         f"{', '.join(formats())}, name that with {option('format')} to see what it lacks"
     )
 
 
 def _check_numbers(annotations: Annotations) -> None:
-    def sound(graphs: list) -> bool:
-        arrays = [
-            numbers
-            for g in graphs
-            for numbers in (g.boxes, g.caption_boxes, g.object_scores, g.relation_scores)
-            if numbers is not None and len(numbers)
-        ]
+    def is_finite(graphs: list[SceneGraph]) -> bool:
+        arrays = [numbers for graph in graphs for numbers in graph.numbers()]
         return not arrays or np.abs(np.concatenate(arrays, axis=None)).max() < _LARGEST_NUMBER
 
     for start in range(0, len(annotations.graphs), 1000):
-        if not sound(graphs := annotations.graphs[start : start + 1000]):
-            name = next(graph.file_name for graph in graphs if not sound([graph]))
+        if not is_finite(graphs := annotations.graphs[start : start + 1000]):
+            name = next(graph.file_name for graph in graphs if not is_finite([graph]))
             problem = "a coordinate or score is not a finite number of a possible size"
             raise InputError(annotations.path, problem, f"image {name!r}")
-
-
-def _fill_sizes(annotations: Annotations) -> None:
-    for graph in annotations.graphs:
-        if not (graph.width and graph.height) and (photo := annotations.image_path(graph)):
-            with suppress(InputError):  # `repair_sizes` reports unreadable photos
-                graph.width, graph.height = read_header(photo).size
 
 
 def _without_images(annotations: Annotations, other: PathName | Annotations) -> Annotations:
     if not isinstance(other, Annotations):
         other = read_secondary(other)
-    unwanted = {same_photo_key(graph.file_name) for graph in other.graphs}
-    graphs = [g for g in annotations.graphs if same_photo_key(g.file_name) not in unwanted]
+    excluded = {same_photo_key(graph.file_name) for graph in other.graphs}
+    graphs = [
+        graph for graph in annotations.graphs if same_photo_key(graph.file_name) not in excluded
+    ]
     note = f"{len(annotations.graphs) - len(graphs):,} images of {other.path.name} are left out"
     return replace(annotations, graphs=graphs, notes=[*annotations.notes, note])
 

@@ -18,10 +18,10 @@ from ..graph import SceneGraph
 from .annotations import Annotations, Problem
 from .box_orders import overshoots
 from .photos import Header, read_header
-from .reading import log_problems
 
 _Frame = Literal["photo", "record"]
 _DECISIVE_ODDS = 50
+_SCALED = "the boxes are scaled to the photo"
 _UNUSABLE = "no model is given the image, so in a test it scores 0"
 
 
@@ -32,7 +32,7 @@ def repair_sizes(annotations: Annotations) -> Annotations:
     those that cannot be settled, which `unusable` then names.
     """
     repaired, problems = check_sizes(annotations)
-    log_problems(annotations.path, problems)
+    annotations.accept(problems)
     return replace(repaired, problems=annotations.problems + problems)
 
 
@@ -65,10 +65,12 @@ def fit_to_headers(
             mismatch = _Mismatch(graph, (graph.width, graph.height), header)
             groups[mismatch.kind][position] = mismatch
     for group in groups.values():
-        likely = _likely_frame(list(group.values()))
+        likely_frame = _likely_frame(list(group.values()))
         is_systematic = len(group) > max(1, len(headers) / 2)
         for position, mismatch in group.items():
-            repaired, outcome = mismatch.repair(likely, is_systematic, annotations.relative_boxes)
+            repaired, outcome = mismatch.repair(
+                likely_frame, is_systematic, annotations.relative_boxes
+            )
             if repaired is None:
                 unusable.add(mismatch.graph.file_name)
             else:
@@ -77,7 +79,7 @@ def fit_to_headers(
     return replace(annotations, graphs=graphs, unusable=unusable), problems
 
 
-def is_slip(size: tuple[int, int], other: tuple[int, int]) -> bool:
+def nearly_same_size(size: tuple[int, int], other: tuple[int, int]) -> bool:
     """Whether two sizes differ by no more than rounding does."""
     return max(abs(size[0] - other[0]), abs(size[1] - other[1])) <= 2
 
@@ -94,12 +96,12 @@ class _Mismatch:
 
     @cached_property
     def kind(self) -> str:
-        """Mismatches of one kind in one file are taken to have one cause."""
+        """How the sizes differ. Mismatches of one kind in a file are taken to have one cause."""
         (width, height), (true_width, true_height) = self.recorded, self.header.size
         if self.recorded == self.header.stored_size:
             return "turned"
-        if is_slip(self.recorded, self.header.size):
-            return "slip"
+        if nearly_same_size(self.recorded, self.header.size):
+            return "rounded"
         if (height, width) == self.header.size:
             return "swapped"
         if abs(width * true_height - height * true_width) <= max(*self.recorded, *self.header.size):
@@ -121,57 +123,46 @@ class _Mismatch:
 
     @property
     def log_odds_of_record(self) -> float:
-        """Boxes that all stay within the smaller frame were probably drawn in it."""
+        """The evidence for the recorded frame: boxes that stay in the smaller one belong to it."""
         ratio = math.prod(self.header.size) / math.prod(self.recorded)
         return len(self.boxes) * math.log(ratio)
 
     def repair(
-        self, likely: _Frame | None, is_systematic: bool, is_relative: bool
+        self, likely_frame: _Frame | None, is_systematic: bool, is_relative: bool
     ) -> tuple[SceneGraph | None, str]:
         """The repaired graph, or None, and what was done."""
-        frame = self.fits[0] if len(self.fits) == 1 else likely
-        scale = np.divide(self.header.size, self.recorded)
+        frame = self.fits[0] if len(self.fits) == 1 else likely_frame
+        graph, size = self.graph, self.header.size
         if self.recorded == (1, 1):  # boxes from 0 to 1
-            return self._scaled(scale)
+            return graph.resized(*size), _SCALED
         if is_relative:
-            return self._scaled(np.full(2, max(self.header.size) / max(self.recorded)))
-        if frame == "photo" or self.kind == "slip" or not len(self.boxes):
-            return self._with_boxes(self.boxes), "the size is corrected"
+            scale = max(size) / max(self.recorded)
+            return graph.transformed(lambda points: points * scale, *size), _SCALED
+        if frame == "photo" or self.kind == "rounded" or not len(self.boxes):
+            return replace(graph, width=size[0], height=size[1]), "the size is corrected"
         if frame == "record" and self.kind == "turned":
-            return self._with_boxes(self._upright_boxes()), "the boxes are turned as its EXIF says"
+            return graph.transformed(self._upright, *size), "the boxes are turned as its EXIF says"
         # One photo of another shape may have been cropped; most of a set's were squeezed.
         is_resized = self.kind in ("enlarged", "shrunk") or (
             self.kind == "reshaped" and is_systematic
         )
         if frame == "record" and is_resized:
-            return self._scaled(scale)
+            return graph.resized(*size), _SCALED
         return None, (
             f"where the boxes lie in it cannot be told, so {_UNUSABLE}. "
             "Record the photo's size and give the boxes in its pixels"
         )
 
-    def _scaled(self, scale: np.ndarray) -> tuple[SceneGraph, str]:
-        return self._with_boxes(self.boxes * np.tile(scale, 2)), "the boxes are scaled to the photo"
-
-    def _upright_boxes(self) -> np.ndarray:
-        boxes = self.boxes[:, [1, 0, 3, 2]]
-        if self.header.orientation in (6, 7):
-            boxes[:, [0, 2]] = self.header.size[0] - boxes[:, [2, 0]]
-        if self.header.orientation in (7, 8):
-            boxes[:, [1, 3]] = self.header.size[1] - boxes[:, [3, 1]]
-        return boxes
-
-    def _with_boxes(self, boxes: np.ndarray) -> SceneGraph:
-        objects, regions = np.split(boxes, [len(self.graph.labels)])
-        width, height = self.header.size
-        return replace(self.graph, width=width, height=height, boxes=objects, caption_boxes=regions)
+    def _upright(self, points: np.ndarray) -> np.ndarray:
+        is_mirrored = [self.header.orientation in (6, 7), self.header.orientation in (7, 8)]
+        return np.where(is_mirrored, self.header.size - points[..., ::-1], points[..., ::-1])
 
 
 def _likely_frame(group: list[_Mismatch]) -> _Frame | None:
     """The frame of those images in the group whose own boxes fit either."""
-    if settled := {each.fits[0] for each in group if len(each.fits) == 1}:
+    if settled := {mismatch.fits[0] for mismatch in group if len(mismatch.fits) == 1}:
         return settled.pop() if len(settled) == 1 else None
-    log_odds = sum(each.log_odds_of_record for each in group)
+    log_odds = sum(mismatch.log_odds_of_record for mismatch in group)
     if abs(log_odds) > math.log(_DECISIVE_ODDS):
         return "record" if log_odds > 0 else "photo"
     return "photo" if group[0].kind in ("swapped", "reshaped") else None

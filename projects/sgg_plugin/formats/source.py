@@ -4,6 +4,7 @@ import codecs
 import os
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -55,6 +56,7 @@ class Source:
 
     @property
     def is_json(self) -> bool:
+        """Whether the file begins as JSON does."""
         return self.head.startswith((b"{", b"["))
 
     @cached_property
@@ -77,8 +79,7 @@ class Source:
 
     @cached_property
     def entries(self) -> list[tuple[Id, msgspec.Raw]]:
-        """The top level's keys or positions, with their undecoded values. Empty unless the file
-        is one JSON document."""
+        """The top level's keys or positions, with undecoded values, if it is one JSON document."""
         if not self.is_json:
             return []
         data = memoryview(self.path.read_bytes())
@@ -108,37 +109,40 @@ class Source:
     def field(self, key: str, kind: type[T], default: T | None = None) -> T:
         """The value of a top-level key, decoded as `kind`."""
         self.record = key
-        found = [raw for name, raw in self.entries if name == key and bytes(_start(raw)) != b"null"]
-        if len(found) > 1:
+        values = [
+            raw for name, raw in self.entries if name == key and memoryview(raw)[:4] != b"null"
+        ]
+        if len(values) > 1:
             raise self.error("the key appears twice")
-        if found:
-            return self._decode(msgspec.json.Decoder(kind, strict=False), found[0])
+        if values:
+            return self._decode(msgspec.json.Decoder(kind, strict=False), values[0])
         if default is None:
             raise self.error("the key is missing")
         return default
 
-    def items(self, key: str, kind: type[T]) -> Iterator[T]:
-        """The entries of a top-level list, if there is one, decoded one at a time."""
+    def items(self, key: str, kind: type[T], required: bool = False) -> Iterator[T]:
+        """The entries of a top-level list, decoded one at a time."""
         decoder = msgspec.json.Decoder(kind, strict=False)
-        waiting = self.field(key, list[msgspec.Raw], [])[::-1]
-        for position in range(len(waiting)):
+        entries = self.field(key, list[msgspec.Raw], None if required else [])[::-1]
+        for position in range(len(entries)):
             self.record = f"{key}[{position}]"
-            yield self._decode(decoder, waiting.pop())
+            yield self._decode(decoder, entries.pop())
 
     def beside(self, *patterns: str) -> Path | None:
         """The first file in this one's folder that matches a pattern, in any letter case."""
         return next(iter(self.all_beside(*patterns)), None)
 
     def all_beside(self, *patterns: str) -> list[Path]:
+        """The files that match the patterns, which may lead to other folders. They join `files`."""
         folder = self.path.absolute().parent
-        found = []
+        paths = []
         for subfolder, pattern in map(os.path.split, patterns):
             names = os.listdir(folder / subfolder) if (folder / subfolder).is_dir() else []
             match = re.compile(re.escape(pattern).replace(r"\*", ".*"), re.IGNORECASE).fullmatch
-            found += [folder / subfolder / name for name in sorted(filter(match, names))]
-        found = [path for path in found if path.is_file()]
-        self.files += found
-        return found
+            paths += [folder / subfolder / name for name in sorted(filter(match, names))]
+        paths = [path for path in paths if path.is_file()]
+        self.files += paths
+        return paths
 
     def companion(self, what: str, *patterns: str) -> "Source":
         """A file that must lie beside this one. What it reports joins this one's."""
@@ -156,17 +160,21 @@ class Source:
 
     @property
     def split(self) -> str | None:
+        """The split that the file's name mentions."""
         return split_in(self.path.stem)
 
     # Reporting
 
     def error(self, problem: str) -> InputError:
+        """An error to raise, which names the file and the current record."""
         return InputError(self.path, problem, self.record or None)
 
     def report(self, kind: str, message: str, count: int = 1, fatal: bool = False) -> None:
+        """Add a `Problem` of the current record."""
         self.problems.append(Problem(kind, self.record, message, count, fatal))
 
     def note_unread(self, count: int, what: str) -> None:
+        """Note how many of something the reader skips, if any."""
         if count:
             self.notes.append(f"{count:,} {what} are not read")
 
@@ -194,16 +202,8 @@ class Source:
         parent = self.path.absolute().parent
         paths = (Path(os.path.normpath(parent / place)) for place in [*places, "images", "."])
         image_folders = self._image_folders or list(dict.fromkeys(paths))
-        return Annotations(
-            self.path,
-            "",
-            graphs,
-            vocabulary,
-            image_folders,
-            self.problems,
-            self.notes,
-            files=self.files,
-        )
+        annotations = Annotations(self.path, "", graphs, vocabulary, image_folders)
+        return replace(annotations, problems=self.problems, notes=self.notes, files=self.files)
 
     def _decode(self, decoder: msgspec.json.Decoder, raw: msgspec.Raw) -> Any:
         try:
@@ -220,12 +220,14 @@ class Source:
             return self.error(TOO_DEEP)
         if isinstance(error, UnicodeError) or b"\0" in self.head:
             return self.error(NOT_UTF8)
-        if not (found := re.search(r"\(byte (\d+)\)", str(error))):
+        if not (match := re.search(r"\(byte (\d+)\)", str(error))):
             return self.error("the JSON ends too early; was the file cut short?")
-        at = int(found[1])
-        near = " ".join(bytes(data[max(at - 30, 0) : at + 20]).decode(errors="replace").split())
-        self.record = self.record or f"line {bytes(data[:at]).count(10) + 1}"
-        return self.error(f"{str(error).removesuffix(found[0])}near {near!r}")
+        offset = int(match[1])
+        near = " ".join(
+            bytes(data[max(offset - 30, 0) : offset + 20]).decode(errors="replace").split()
+        )
+        self.record = self.record or f"line {bytes(data[:offset]).count(10) + 1}"
+        return self.error(f"{str(error).removesuffix(match[0])}near {near!r}")
 
 
 class _Key:
@@ -240,14 +242,9 @@ class _Key:
 _TOP_LEVEL = msgspec.json.Decoder(dict[_Key, msgspec.Raw] | list[msgspec.Raw], dec_hook=_Key)
 
 
-def _start(raw: msgspec.Raw) -> memoryview:
-    return memoryview(raw)[:4]
-
-
 def split_in(name: str) -> str | None:
     """The split that a file's name mentions, such as "val" or "train2017"."""
-    found = _SPLIT.search(name.lower())
-    return found[0] if found else None
+    return match[0] if (match := _SPLIT.search(name.lower())) else None
 
 
 def plain_id(value: Id) -> Id:

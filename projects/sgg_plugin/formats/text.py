@@ -21,6 +21,7 @@ _COULD_BE_THOUSANDS = re.compile(r"-?[1-9]\d?[.,]\d{3}")  # no image is 100,000 
 
 @contextmanager
 def open_text(path: Path) -> Iterator[TextIO]:
+    """A text file. A failure to decode it or to parse it as CSV is an `InputError`."""
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             yield file
@@ -71,14 +72,14 @@ class Table:
         cells = [cell.strip() or "nan" for row in rows for cell in row]
         columns = len(rows[0])
         if self.separator != "," or "," in "".join(cells):
-            cells = self._with_decimal_points(cells, lambda at: lines[at // columns])
+            cells = self._with_decimal_points(cells, lambda index: lines[index // columns])
         try:
             return np.array(cells, float).reshape(-1, columns).tolist()
         except ValueError:
-            at = next(at for at, cell in enumerate(cells) if not _is_number(cell))
-            self.source.record = f"line {lines[at // columns]}"
+            index = next(index for index, cell in enumerate(cells) if not _is_number(cell))
+            self.source.record = f"line {lines[index // columns]}"
             raise self.source.error(
-                f"{rows[at // columns][at % columns]!r} is not a number"
+                f"{rows[index // columns][index % columns]!r} is not a number"
             ) from None
 
     def _rows(self) -> Iterator[tuple[int, list[str]]]:
@@ -108,15 +109,17 @@ class Table:
             )
 
     def _with_decimal_points(self, cells: list[str], line_of: Callable[[int], int]) -> list[str]:
-        """Settle cells such as 1,234 by the marks that the file's other numbers use."""
-        unsure = {at for at, cell in enumerate(cells) if _COULD_BE_THOUSANDS.fullmatch(cell)}
-        sure = "".join(cell for at, cell in enumerate(cells) if at not in unsure)
-        self._decimal_marks |= {mark for mark in ".," if mark in sure}
-        for at in sorted(unsure):
-            if self._decimal_marks != {cells[at][-4]}:
-                self.source.record = f"line {line_of(at)}"
+        """The cells with decimal points. The file's other numbers tell what 1,234 means."""
+        ambiguous = {
+            index for index, cell in enumerate(cells) if _COULD_BE_THOUSANDS.fullmatch(cell)
+        }
+        unambiguous = "".join(cell for index, cell in enumerate(cells) if index not in ambiguous)
+        self._decimal_marks |= {mark for mark in ".," if mark in unambiguous}
+        for index in sorted(ambiguous):
+            if self._decimal_marks != {cells[index][-4]}:
+                self.source.record = f"line {line_of(index)}"
                 raise self.source.error(
-                    f"{cells[at]!r} could have a decimal mark or a thousands separator; "
+                    f"{cells[index]!r} could have a decimal mark or a thousands separator; "
                     "save the numbers without thousands separators, or with other than 3 decimals"
                 )
         return [cell.replace(",", ".") for cell in cells]

@@ -12,12 +12,13 @@ from .annotations import Annotations
 
 
 def write_json(value: object, path: Path) -> None:
+    """Write a value as one JSON document."""
     with atomic_path(path) as scratch:
         scratch.write_bytes(msgspec.json.encode(value))
 
 
 def plain_numbers(boxes: np.ndarray) -> list[list[float]]:
-    """(N, 4) as lists, without the ".0" if all the numbers are whole."""
+    """The (N, 4) boxes as lists, without the ".0" if all the numbers are whole."""
     whole = boxes.astype(np.int64)
     return (whole if (whole == boxes).all() else boxes).tolist()
 
@@ -29,7 +30,7 @@ def has_numeric_ids(annotations: Annotations) -> bool:
 
 
 def require_distinct_names(annotations: Annotations) -> None:
-    """For formats in which entries with one file name would merge."""
+    """Refuse entries with one file name, for formats that would merge them."""
     for name, count in Counter(graph.file_name for graph in annotations.graphs).most_common(1):
         if count > 1:
             problem = f"it has {count:,} entries, which the target format cannot keep apart"

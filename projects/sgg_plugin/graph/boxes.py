@@ -4,27 +4,27 @@ import numpy as np
 
 
 def area(boxes: np.ndarray) -> np.ndarray:
-    """(..., 4) -> (...). An inverted box has no area."""
+    """The areas of (..., 4) boxes. An inverted box has none."""
     sides = np.maximum(boxes[..., 2:] - boxes[..., :2], 0)
     return sides[..., 0] * sides[..., 1]
 
 
 def intersection(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """(..., 4), (..., 4) -> (...), the area that both cover."""
-    starts = np.maximum(first[..., :2], second[..., :2])
-    ends = np.minimum(first[..., 2:], second[..., 2:])
-    return area(np.concatenate([starts, ends], axis=-1))
+    """The area that both of two (..., 4) boxes cover."""
+    top_left = np.maximum(first[..., :2], second[..., :2])
+    bottom_right = np.minimum(first[..., 2:], second[..., 2:])
+    return area(np.concatenate([top_left, bottom_right], axis=-1))
 
 
 def iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """(..., 4), (..., 4) -> (...). `iou(a[:, None], b)` compares all with all."""
-    shared = intersection(first, second)
-    union = area(first) + area(second) - shared
-    return shared / np.where(union > 0, union, 1)
+    """Intersection over union of (..., 4) boxes. `iou(a[:, None], b)` compares all with all."""
+    overlap = intersection(first, second)
+    union = area(first) + area(second) - overlap
+    return overlap / np.where(union > 0, union, 1)
 
 
 def enclosing(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """(..., 4), (..., 4) -> (..., 4), the smallest box around both."""
-    starts = np.minimum(first[..., :2], second[..., :2])
-    ends = np.maximum(first[..., 2:], second[..., 2:])
-    return np.concatenate([starts, ends], axis=-1)
+    """The smallest box around both of two (..., 4) boxes."""
+    top_left = np.minimum(first[..., :2], second[..., :2])
+    bottom_right = np.maximum(first[..., 2:], second[..., 2:])
+    return np.concatenate([top_left, bottom_right], axis=-1)

@@ -9,12 +9,12 @@ from .scene_graph import SceneGraph
 from .vocabulary import Vocabulary
 
 
-def count_outcomes(
+def count_triplets(
     graphs: Iterable[SceneGraph], vocabulary: Vocabulary, overlapping_only: bool = False
 ) -> np.ndarray:
-    """Rows of (subject class, object class, outcome, count).
+    """The frequency prior's counts, as rows of (subject class, object class, label, count).
 
-    Outcome 1 + k counts triplets with predicate k. Outcome 0 counts ordered pairs among the boxes
+    Label 1 + k counts triplets with predicate k. Label 0 counts ordered pairs among the boxes
     that take part in relations, whether related or not, as RelDN does.
 
     Args:
@@ -25,9 +25,9 @@ def count_outcomes(
     for graph in graphs:
         if graph.predicates:
             labels = np.array([vocabulary.object_ids[label] for label in graph.labels])
-            outcomes = [1 + vocabulary.predicate_ids[each] for each in graph.predicates]
+            predicates = [1 + vocabulary.predicate_ids[name] for name in graph.predicates]
             background = _background_pairs(graph, overlapping_only)
-            keys.append(np.ravel_multi_index((*labels[graph.pairs].T, outcomes), shape))
+            keys.append(np.ravel_multi_index((*labels[graph.pairs].T, predicates), shape))
             keys.append(np.ravel_multi_index((*labels[background].T, 0), shape))
     cells, counts = np.unique(np.concatenate(keys), return_counts=True)
     return np.column_stack([*np.unravel_index(cells, shape), counts])

@@ -61,6 +61,11 @@ class SceneGraph:
             )
         ]
 
+    def numbers(self) -> list[np.ndarray]:
+        """The arrays of coordinates and scores that are not empty."""
+        arrays = (self.boxes, self.caption_boxes, self.object_scores, self.relation_scores)
+        return [array for array in arrays if array is not None and len(array)]
+
     def size_or_extent(self) -> tuple[int, int]:
         """Width and height. Where they are unknown, the boxes' extent stands in."""
         if self.width and self.height:

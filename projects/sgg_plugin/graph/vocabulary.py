@@ -33,10 +33,12 @@ class Vocabulary:
 
     @cached_property
     def object_ids(self) -> dict[str, int]:
+        """Each object name's id."""
         return {name: position for position, name in enumerate(self.objects)}
 
     @cached_property
     def predicate_ids(self) -> dict[str, int]:
+        """Each predicate's id."""
         return {name: position for position, name in enumerate(self.predicates)}
 
     def __or__(self, other: "Vocabulary") -> "Vocabulary":

@@ -1,5 +1,5 @@
 """What an annotation file holds, and what is wrong with it."""
 
-from .report import Report, inspect
+from .report import Inspection, inspect
 
-__all__ = ["Report", "inspect"]
+__all__ = ["Inspection", "inspect"]

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..formats import Annotations, Problem
+from ..formats.box_orders import stack_boxes
 from ..formats.builder import option
 from ..graph import SceneGraph
 
@@ -13,6 +14,7 @@ _ROUNDING = 0.02  # COCO gives x and width to two decimals, so their sum may be 
 
 
 def missing_photos(annotations: Annotations, absent: list[SceneGraph]) -> Iterator[Problem]:
+    """A problem for each absent photo, or one for all if none is there."""
     folders = ", ".join(map(str, annotations.image_folders))
     if len(absent) > 1 and len(absent) == len(annotations.graphs):
         message = (
@@ -26,6 +28,7 @@ def missing_photos(annotations: Annotations, absent: list[SceneGraph]) -> Iterat
 
 
 def repeated_images(graphs: list[SceneGraph]) -> Iterator[Problem]:
+    """Images that have several entries."""
     for (name, _), count in Counter((graph.file_name, graph.frame) for graph in graphs).items():
         if count > 1:
             yield Problem("repeated-image", f"image {name!r}", f"it has {count:,} entries")
@@ -33,30 +36,27 @@ def repeated_images(graphs: list[SceneGraph]) -> Iterator[Problem]:
 
 def bad_boxes(graphs: list[SceneGraph]) -> Iterator[Problem]:
     """Objects and regions that are empty or leave their image."""
-    for what, parts in (
-        ("object", [graph.boxes for graph in graphs]),
-        ("region", [graph.caption_boxes for graph in graphs]),
-    ):
-        counts = np.array([len(part) for part in parts], int)
-        owners, starts = np.repeat(np.arange(len(graphs)), counts), counts.cumsum() - counts
-        boxes = np.concatenate([np.empty((0, 4)), *parts])
-        sizes = np.reshape([(g.width or np.inf, g.height or np.inf) for g in graphs], (-1, 2))
-        excess = np.maximum(-boxes[:, :2], boxes[:, 2:] - sizes[owners]).max(axis=1)
+    for what, name in (("object", "boxes"), ("region", "caption_boxes")):
+        boxes, sizes = stack_boxes(graphs, name)
+        starts = np.cumsum([0, *(len(getattr(graph, name)) for graph in graphs)])
+        excess = np.maximum(-boxes[:, :2], boxes[:, 2:] - sizes).max(axis=1)
         is_empty = (boxes[:, 2:] <= boxes[:, :2]).any(axis=1)
-        for at in np.flatnonzero(is_empty | (excess > _ROUNDING)).tolist():
-            graph, row = graphs[owners[at]], at - starts[owners[at]]
-            name = (graph.labels if what == "object" else graph.captions)[row]
+        for index in np.flatnonzero(is_empty | (excess > _ROUNDING)).tolist():
+            position = starts.searchsorted(index, "right") - 1
+            graph, row = graphs[position], index - starts[position]
+            text = (graph.labels if what == "object" else graph.captions)[row]
             record = f"{_record(graph)}, {what} {row}"
-            described = f"{name!r} at [{', '.join(f'{each:g}' for each in boxes[at].tolist())}]"
-            if is_empty[at]:
+            described = f"{text!r} at [{', '.join(map('{:g}'.format, boxes[index].tolist()))}]"
+            if is_empty[index]:
                 yield Problem("empty-box", record, f"{described} has no area")
             else:
-                kind = "outside-by-a-pixel" if excess[at] <= 1 else "outside-image"
+                kind = "outside-by-a-pixel" if excess[index] <= 1 else "outside-image"
                 size = f", which is {graph.width} x {graph.height}" if graph.width else ""
                 yield Problem(kind, record, f"{described} leaves the image{size}")
 
 
 def bad_relations_and_repeats(graphs: list[SceneGraph]) -> Iterator[Problem]:
+    """Repeated and unlabelled objects, repeated relations and self-relations."""
     for graph in graphs:
         boxes = list(map(tuple, graph.boxes.tolist()))
         first_rows: dict[tuple, int] = {}

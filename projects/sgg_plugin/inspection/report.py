@@ -6,10 +6,14 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
+import msgspec
+
+from ..files import PathName
 from ..formats import Annotations, Problem
 from ..formats.annotations import count_by_kind
-from ..formats.reading import PathName, paused_garbage_collection, read_as_found
+from ..formats.reading import paused_garbage_collection, read_unchecked
 from ..formats.sizes import check_sizes
+from ..terminal import printable
 from . import checks
 from .similar_names import similar_names
 
@@ -19,7 +23,7 @@ _BAR_LENGTH = 30
 
 
 @dataclass
-class Report:
+class Inspection:
     """The result of `inspect`. Printing it gives a summary, and `as_dict` gives everything.
 
     Attributes:
@@ -43,9 +47,7 @@ class Report:
     def as_dict(self) -> dict[str, Any]:
         """The report as plain data, ready for JSON."""
         plain = {name: value for name, value in vars(self).items() if name != "annotations"}
-        problems = [
-            {name: getattr(each, name) for name in each.__slots__} for each in self.problems
-        ]
+        problems = msgspec.to_builtins(self.problems)
         return plain | {"problem_counts": dict(count_by_kind(self.problems)), "problems": problems}
 
     def __str__(self) -> str:
@@ -59,17 +61,17 @@ class Report:
             *_frequency_lines("predicates", self.predicate_counts),
             *_problem_lines(self.problems),
         ]
-        return "\n".join(map(_printable, lines))
+        return "\n".join(map(printable, lines))
 
 
-def inspect(path: PathName, format: str | None = None, **read_options: Any) -> Report:
+def inspect(path: PathName, format: str | None = None, **read_options: Any) -> Inspection:
     """Count what an annotation file holds and list its problems. The photos may be absent.
 
     Args:
         format, read_options: as for `read_annotations`.
     """
     with paused_garbage_collection():
-        annotations = read_as_found(path, format, **read_options)
+        annotations = read_unchecked(path, format, **read_options)
         graphs, vocabulary = annotations.graphs, annotations.vocabulary
         objects = _frequencies(vocabulary.objects, (graph.labels for graph in graphs))
         predicates = _frequencies(vocabulary.predicates, (graph.predicates for graph in graphs))
@@ -85,7 +87,7 @@ def inspect(path: PathName, format: str | None = None, **read_options: Any) -> R
             *similar_names(objects, "object"),
             *similar_names(predicates, "predicate"),
         ]
-    return Report(
+    return Inspection(
         repaired,
         annotations.format,
         images=len(graphs),
@@ -136,8 +138,3 @@ def _problem_lines(problems: list[Problem]) -> list[str]:
         if len(group) > _SHOWN_PROBLEMS:
             lines.append(f"    and {len(group) - _SHOWN_PROBLEMS:,} more, which --json lists")
     return lines
-
-
-def _printable(line: str) -> str:
-    """A name must not be able to move the cursor or recolour the terminal."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in line)

@@ -20,16 +20,18 @@ def similar_names(counts: dict[str, int], kind: str) -> Iterator[Problem]:
     by_remainder: dict[str, str] = {}
     for name, count in counts.items():
         form = _plain_form(name)
-        like = by_form.setdefault(form, name)
-        if like == name and len(form) in _TYPO_LENGTHS and not re.search(r"\d", form):
-            # Two words are one slip apart if dropping at most a letter from each makes them equal.
-            remainders = [form[:at] + form[at + 1 :] for at in range(len(form) + 1)]
+        similar = by_form.setdefault(form, name)
+        if similar == name and len(form) in _TYPO_LENGTHS and not re.search(r"\d", form):
+            # Two words are one typo apart if dropping at most a letter from each makes them equal.
+            remainders = [form[:cut] + form[cut + 1 :] for cut in range(len(form) + 1)]
             if count >= _COMMON_USES:
-                by_remainder |= {each: name for each in remainders if each not in by_remainder}
+                by_remainder |= {rest: name for rest in remainders if rest not in by_remainder}
             elif 0 < count <= _TYPO_USES:
-                like = next(filter(None, map(by_remainder.get, remainders)), name)
-        if like != name:
-            message = f"used {count:,} times, it is close to {like!r}, used {counts[like]:,} times"
+                similar = next(filter(None, map(by_remainder.get, remainders)), name)
+        if similar != name:
+            message = (
+                f"used {count:,} times, it is close to {similar!r}, used {counts[similar]:,} times"
+            )
             yield Problem("similar-names", f"{kind} name {name!r}", message)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..errors import SggError
 from ..formats.builder import option
-from ..formats.sizes import is_slip
+from ..formats.sizes import nearly_same_size
 from ..graph import SceneGraph, Vocabulary
 from ..limits import MAX_RELATION_COMPARISONS
 from .columns import Columns
@@ -119,7 +119,7 @@ def _in_pixels_of(graph: SceneGraph, width: int | None, height: int | None) -> S
     if not (width and height and graph.width and graph.height and graph.labels):
         return graph
     size, true_size = (graph.width, graph.height), (width, height)
-    if is_slip(size, true_size):
+    if nearly_same_size(size, true_size):
         return graph
     if (1, 1) in (size, true_size):  # fractions of the image, as Open Images has
         return replace(graph, boxes=graph.boxes * np.tile(np.divide(true_size, size), 2))

@@ -12,7 +12,7 @@ from PIL import Image
 from ..files import atomic_path
 from ..formats import Annotations
 from ..graph import SceneGraph
-from ..inspection import Report
+from ..inspection import Inspection
 from ..terminal import printable
 from . import draw_graph
 from .charts import save_chart
@@ -44,7 +44,7 @@ def draw_annotations(annotations: Annotations, folder: str | Path, limit: int = 
     return paths
 
 
-def plot_frequencies(report: Report, path: str | Path) -> None:
+def plot_frequencies(report: Inspection, path: str | Path) -> None:
     """Plot the commonest objects and predicates by name, above the whole tail of each."""
     figure = Figure(figsize=(12, 10), layout="constrained")
     tops, tails = figure.subplots(2, 2, height_ratios=[4, 1])

@@ -1,8 +1,8 @@
 """Human-object interactions: HICO-DET and V-COCO, as Frederic Zhang's JSON files hold them."""
 
-from .annotations import Annotations
-from .builder import GraphBuilder, Names, check_same_length
-from .source import Box, Record, Source
+from ..annotations import Annotations
+from ..builder import GraphBuilder, NameList, check_same_length
+from ..source import Box, Record, Source
 
 _FOLDERS = ["hico_20160224_det/images/{split}", "mscoco2014/train2014", "mscoco2014/val2014"]
 
@@ -19,8 +19,8 @@ def recognise(source: Source) -> bool:
 
 
 def read(source: Source) -> Annotations:
-    objects = Names(source, "object", source.field("objects", list[str]))
-    verbs = Names(source, "verb", source.field("verbs", list[str]))
+    objects = NameList(source, "object", source.field("objects", list[str]))
+    verbs = NameList(source, "verb", source.field("verbs", list[str]))
     key = "annotation" if "annotation" in source.keys else "annotations"
     origin = 1 if key == "annotation" else 0  # HICO-DET's pixels are inclusive and count from 1
     entries, names = source.field(key, list[_Image]), source.field("filenames", list[str])

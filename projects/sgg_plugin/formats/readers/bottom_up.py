@@ -2,9 +2,9 @@
 
 import os
 
-from .annotations import Annotations
-from .builder import GraphBuilder, Names
-from .source import Box, Record, Source, plain_id
+from ..annotations import Annotations
+from ..builder import GraphBuilder, NameList
+from ..source import Box, Record, Source, plain_id
 
 
 class _Object(Record):
@@ -29,7 +29,7 @@ def recognise(source: Source) -> bool:
 
 def read(source: Source) -> Annotations:
     objects, predicates = (
-        Names(source, kind, source.companion(f"the {kind} names", f"{kind}s.json").as_names())
+        NameList(source, kind, source.companion(f"the {kind} names", f"{kind}s.json").as_names())
         for kind in ("object", "predicate")
     )
     graphs = []
@@ -40,8 +40,8 @@ def read(source: Source) -> Annotations:
             )
         name = os.path.basename(path) if path else f"unnamed-{position}"
         image = GraphBuilder(source, name, image_id=plain_id(os.path.splitext(name)[0]))
-        for each in entry.objs if entry else []:
-            image.add(objects[each.cls], each.bbox)
+        for object_ in entry.objs if entry else []:
+            image.add(objects[object_.cls], object_.bbox)
         for relation in entry.rels if entry else []:
             for predicate in relation.pred if isinstance(relation.pred, list) else [relation.pred]:
                 image.relate(relation.sub, predicates[predicate], relation.obj)

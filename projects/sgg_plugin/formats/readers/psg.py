@@ -1,8 +1,8 @@
 """Panoptic Scene Graphs, by their boxes."""
 
-from .annotations import Annotations
-from .builder import GraphBuilder, Names, check_same_length, choose_splits
-from .source import Box, Id, Record, Source, plain_id
+from ..annotations import Annotations
+from ..builder import GraphBuilder, NameList, check_same_length, choose_splits
+from ..source import Box, Id, Record, Source, plain_id
 
 BOX_ORDER = "xyxy"
 
@@ -32,11 +32,9 @@ def recognise(source: Source) -> bool:
 
 def read(source: Source, split: str | None = None) -> Annotations:
     """Read "train", "test" or "all"."""
-    classes = source.field("thing_classes", list[str]) + source.field(
-        "stuff_classes", list[str], []
-    )
-    objects = Names(source, "category", classes)
-    predicates = Names(source, "predicate", source.field("predicate_classes", list[str]))
+    classes = source.field("thing_classes", list[str]) + list(source.items("stuff_classes", str))
+    objects = NameList(source, "category", classes)
+    predicates = NameList(source, "predicate", source.field("predicate_classes", list[str]))
     test_ids = set(map(plain_id, source.field("test_image_ids", list[Id], [])))
     entries = source.field("data", list[_Image])
     splits = ["test" if plain_id(entry.image_id) in test_ids else "train" for entry in entries]
@@ -51,8 +49,8 @@ def read(source: Source, split: str | None = None) -> Annotations:
         check_same_length(source, annotations=entry.annotations, segments_info=segments)
         image_id = plain_id(entry.image_id)
         image = GraphBuilder(source, entry.file_name, entry.width, entry.height, image_id)
-        for each, segment in zip(entry.annotations, segments, strict=True):
-            image.add(objects[each.category_id], each.bbox, bool(segment.iscrowd))
+        for object_, segment in zip(entry.annotations, segments, strict=True):
+            image.add(objects[object_.category_id], object_.bbox, bool(segment.iscrowd))
         relations = entry.relations or []
         if splits[position] == "test":  # published figures count a repeated triplet once
             repeats += len(relations) - len(set(relations))

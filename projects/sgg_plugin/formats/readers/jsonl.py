@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from ..errors import InputError
-from .annotations import Annotations
-from .lines import read_lines, write_lines
-from .source import Source
+from ...errors import InputError
+from ..annotations import Annotations
+from ..lines import read_lines, write_lines
+from ..source import Source
 
 BOX_ORDER = "xyxy"
 HOLDS = {

@@ -5,53 +5,53 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import SggError
-from ..graph import SceneGraph, Vocabulary
-from . import coco, vrd
-from .annotations import Annotations
-from .builder import GraphBuilder, option
-from .names import tidy
-from .source import Box, Id, Source, split_in
-from .writing import plain_numbers, require_distinct_names, write_json
+from ...errors import SggError
+from ...graph import SceneGraph, Vocabulary
+from ..annotations import Annotations
+from ..builder import GraphBuilder, option
+from ..coco_layout import Detections, encode_detections, is_coco
+from ..names import tidy
+from ..source import Box, Id, Source, split_in
+from ..vrd_layout import End, IdsOrNames, is_vrd, read_relations, read_vrd, to_corners
+from ..writing import plain_numbers, require_distinct_names, write_json
 
+EXTENDS = ("coco", "vrd")
 HOLDS = {"object scores", "crowd flags", "numeric image ids", "unused names"}
 
 _RELATION_FILES = ("rel_annotations_", "rel_only_annotations_", "new_annotations_")
-_Triplets = list[tuple[vrd.End, Id, vrd.End]]
+_Triplets = list[tuple[End, Id, End]]
 
 
 def recognise(source: Source) -> bool:
-    if vrd.has_relations(source):
+    if is_vrd(source):
         return "sbj" in source.inner_keys or _other_half(source) is not None
-    return (
-        coco.is_coco(source) and "rel_annotations" not in source.keys and bool(_other_half(source))
-    )
+    return is_coco(source) and "rel_annotations" not in source.keys and bool(_other_half(source))
 
 
 def read(source: Source, box_order: str | None = None) -> Annotations:
     """Read a split from either of its two files, or the relations alone if that is all there is."""
     if (other_half := _other_half(source)) is None:
-        return vrd.read(source, box_order)
+        return read_vrd(source, box_order)
     other = source.companion("its other half", other_half.name)
-    boxes, relations = (source, other) if coco.is_coco(source) else (other, source)
-    found = coco.read_detections(boxes)
-    listed = None if source.beside("objects.json") else list(found.categories.values())
-    objects = vrd.IdsOrNames(relations, "object", listed)
-    predicates = vrd.IdsOrNames(relations, "predicate")
-    images = list(found.images.values())
-    del found  # its annotation ids take a tenth of the memory, and the join goes by box
+    boxes, relations = (source, other) if is_coco(source) else (other, source)
+    detections = Detections(boxes)
+    listed = None if source.beside("objects.json") else list(detections.categories.values())
+    objects = IdsOrNames(relations, "object", listed)
+    predicates = IdsOrNames(relations, "predicate")
+    images = list(detections.images.values())
+    del detections  # its annotation ids take a tenth of the memory, and the join goes by box
     by_name = {image.file_name: image for image in images}
-    seen = set()
+    related_names = set()
     order = box_order or _infer_order(relations, by_name)
-    for file_name, triplets in vrd.read_relations(relations):
-        if file_name in seen:
+    for file_name, triplets in read_relations(relations):
+        if file_name in related_names:
             raise relations.error("the image has two entries; join their lists")
-        seen.add(file_name)
+        related_names.add(file_name)
         if file_name not in by_name:
             relations.report("unknown-image", f"{boxes.path.name} lacks the image; it is added")
             images.append(by_name.setdefault(file_name, GraphBuilder(relations, file_name)))
         image = by_name[file_name]
-        labels = [objects[end.category] for each in triplets for end in (each[0], each[2])]
+        labels = [objects[end.category] for triplet in triplets for end in triplet[::2]]
         rows = iter(_join(relations, image, labels, _corners(triplets, order)))
         for (_, predicate, _), subject, object_ in zip(triplets, rows, rows, strict=True):
             image.relate(subject, predicates[predicate], object_)
@@ -85,13 +85,13 @@ def write(annotations: Annotations, path: Path) -> None:
                 f"{target} exists; remove it, or name a file like rel_annotations_val.json"
             )
     lists = [folder / "objects.json", folder / "predicates.json"]
-    known = Vocabulary(*(Source(each).as_names() if each.exists() else [] for each in lists))
-    vocabulary = known | annotations.vocabulary
+    existing = Vocabulary(*(Source(file).as_names() if file.exists() else [] for file in lists))
+    vocabulary = existing | annotations.vocabulary
     write_json(vocabulary.objects, lists[0])
     write_json(vocabulary.predicates, lists[1])
     relations = {graph.file_name: _relations(graph, vocabulary) for graph in annotations.graphs}
     write_json(relations, targets[1])
-    write_json(coco.encode_detections(annotations, vocabulary.object_ids), targets[0])
+    write_json(encode_detections(annotations, vocabulary.object_ids), targets[0])
 
 
 def _relations(graph: SceneGraph, vocabulary: Vocabulary) -> list[dict]:
@@ -103,17 +103,19 @@ def _relations(graph: SceneGraph, vocabulary: Vocabulary) -> list[dict]:
     return [
         {
             "predicate": vocabulary.predicate_ids[name],
-            "subject": ends[first],
-            "object": ends[second],
+            "subject": ends[subject],
+            "object": ends[object_],
         }
-        for (first, second), name in zip(graph.pairs.tolist(), graph.predicates, strict=True)
+        for (subject, object_), name in zip(graph.pairs.tolist(), graph.predicates, strict=True)
     ]
 
 
 def _other_half(source: Source) -> Path | None:
     name = source.path.name.lower()
     if name.startswith("detections_"):
-        return source.beside(*(name.replace("detections_", each, 1) for each in _RELATION_FILES))
+        return source.beside(
+            *(name.replace("detections_", prefix, 1) for prefix in _RELATION_FILES)
+        )
     if name.startswith(_RELATION_FILES):
         return source.beside(re.sub("|".join(_RELATION_FILES), "detections_", name, count=1))
     return None
@@ -121,10 +123,10 @@ def _other_half(source: Source) -> Path | None:
 
 def _corners(triplets: _Triplets, order: str) -> list[Box]:
     """The boxes of each triplet's subject and object, in turn."""
-    numbers = [end.bbox for each in triplets for end in (each[0], each[2])]
+    numbers = [end.bbox for triplet in triplets for end in triplet[::2]]
     if order == "yyxx":  # the usual order, for which numpy's overhead would dominate
         return [(x1, y1, x2 + 1, y2 + 1) for y1, y2, x1, x2 in numbers]
-    return list(map(tuple, vrd.to_corners(np.reshape(numbers, (-1, 4)), order).tolist()))
+    return list(map(tuple, to_corners(np.reshape(numbers, (-1, 4)), order).tolist()))
 
 
 def _join(source: Source, image: GraphBuilder, labels: list[str], boxes: list[Box]) -> list[int]:
@@ -150,21 +152,21 @@ def _join(source: Source, image: GraphBuilder, labels: list[str], boxes: list[Bo
 def _near_keys(rows: dict[tuple[str, Box], int]) -> dict[tuple, int]:
     """The same rows, under keys that forgive rounding and a disagreement about inclusive ends."""
     return {
-        _rounded(label, (x1, y1, x2 + slip, y2 + slip), digits): row
-        for slip, digits in ((-1, 2), (1, 2), (0, 2), (0, 6))
+        _rounded(label, (x1, y1, x2 + offset, y2 + offset), digits): row
+        for offset, digits in ((-1, 2), (1, 2), (0, 2), (0, 6))
         for (label, (x1, y1, x2, y2)), row in rows.items()
     }
 
 
 def _rounded(label: str, box: Box, digits: int) -> tuple:
-    # The nudge sends 0.175 and 0.17500000000000004 the same way.
+    # The small offset makes 0.175 and 0.17500000000000004 round alike.
     return (label, digits, *(round(number + 3e-10, digits) for number in box))
 
 
 def _infer_order(source: Source, images: dict[str, GraphBuilder]) -> str:
     """The order in which the first relations' boxes are those of the detections."""
     matches, total = dict.fromkeys(["yyxx", "xyxy", "xywh"], 0), 0
-    for file_name, triplets in vrd.read_relations(source):
+    for file_name, triplets in read_relations(source):
         if not triplets:
             continue
         detected = np.reshape(images[file_name].boxes if file_name in images else [], (1, -1, 4))

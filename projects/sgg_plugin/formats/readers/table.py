@@ -7,13 +7,13 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..files import atomic_path
-from ..graph import SceneGraph
-from .annotations import Annotations
-from .builder import GraphBuilder, from_xywh
-from .source import Box, Source
-from .text import Table
-from .writing import plain_numbers, require_distinct_names
+from ...files import atomic_path
+from ...graph import SceneGraph
+from ..annotations import Annotations
+from ..builder import GraphBuilder, from_xywh
+from ..source import Box, Source
+from ..text import Table
+from ..writing import plain_numbers, require_distinct_names
 
 BOX_ORDER = "xyxy"
 HOLDS: set[str] = set()
@@ -85,8 +85,8 @@ class _End:
         self._label = label
         self._is_sized = False
         for parts in _BOX_COLUMNS:
-            found = [table.column(name + part, f"{name}box{part}") for part in parts]
-            self._columns = [column for column in found if column is not None]
+            columns = [table.column(name + part, f"{name}box{part}") for part in parts]
+            self._columns = [column for column in columns if column is not None]
             if len(self._columns) == 4:
                 self._is_sized = parts[0] == "x"
                 return
@@ -124,7 +124,7 @@ def _table(source: Source) -> Table | None:
 
 
 def _drop_footer(source: Source, images: dict[str, GraphBuilder]) -> None:
-    """A last row such as "Total" has no label, and unlike the others no file extension."""
+    """Drop a last row such as "Total", which has no label and, alone of all, no extension."""
     *others, last = images or [""]
     if (
         others
@@ -141,17 +141,17 @@ def _image(
 ) -> GraphBuilder:
     if not name:
         raise source.error("the row names no image; repeat the name in each of its rows")
-    known = images.get(name)
-    if known and (math.isnan(width + height) or known.size == (width, height)):
-        return known
+    earlier = images.get(name)
+    if earlier and (math.isnan(width + height) or earlier.size == (width, height)):
+        return earlier
     image = GraphBuilder(source, name, *(() if math.isnan(width + height) else (width, height)))
-    if known is None:
+    if earlier is None:
         return images.setdefault(name, image)
-    if known.size == (None, None):
-        known.size = image.size
-    elif known.size != image.size:
+    if earlier.size == (None, None):
+        earlier.size = image.size
+    elif earlier.size != image.size:
         raise source.error(f"an earlier row gives {name} another size")
-    return known
+    return earlier
 
 
 def _text(cell: str) -> str:

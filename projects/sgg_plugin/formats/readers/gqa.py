@@ -2,9 +2,9 @@
 
 import sys
 
-from .annotations import Annotations
-from .builder import GraphBuilder, from_xywh
-from .source import Id, Record, Source, plain_id
+from ..annotations import Annotations
+from ..builder import GraphBuilder, from_xywh
+from ..source import Id, Record, Source, plain_id
 
 
 class _Relation(Record):
@@ -43,14 +43,22 @@ def read(source: Source) -> Annotations:
         image_id = plain_id(key)
         image = GraphBuilder(source, f"{image_id}.jpg", entry.width, entry.height, image_id)
         rows = {
-            name: image.add(sys.intern(each.name), from_xywh(each.x, each.y, each.w, each.h))
-            for name, each in entry.objects.items()
+            object_id: image.add(
+                sys.intern(object_.name), from_xywh(object_.x, object_.y, object_.w, object_.h)
+            )
+            for object_id, object_ in entry.objects.items()
         }
-        for name, each in entry.objects.items():
-            attributes += len(each.attributes)
-            listed = each.relations.values() if isinstance(each.relations, dict) else each.relations
-            for relation in listed:
-                image.relate(rows[name], sys.intern(relation.name), rows.get(str(relation.object)))
+        for object_id, object_ in entry.objects.items():
+            attributes += len(object_.attributes)
+            relations = (
+                object_.relations.values()
+                if isinstance(object_.relations, dict)
+                else object_.relations
+            )
+            for relation in relations:
+                image.relate(
+                    rows[object_id], sys.intern(relation.name), rows.get(str(relation.object))
+                )
         graphs.append(image.build())
     source.note_unread(attributes, "attributes")
     return source.annotations(graphs, folders=["../images"])

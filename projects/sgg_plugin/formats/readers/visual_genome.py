@@ -5,13 +5,12 @@ from collections import Counter
 
 import msgspec
 
-from .annotations import Annotations
-from .builder import GraphBuilder, from_xywh, option
-from .names import tidy
-from .source import Id, Record, Source, plain_id
-from .text import open_text
-
-FOLDERS = ["VG_100K", "VG_100K_2", "images/VG_100K", "images/VG_100K_2", "images2/VG_100K_2"]
+from ..annotations import Annotations
+from ..builder import GraphBuilder, from_xywh, option
+from ..genome_images import FOLDERS, Image
+from ..names import tidy
+from ..source import Id, Record, Source, plain_id
+from ..text import open_text
 
 
 class _Object(Record):
@@ -42,13 +41,7 @@ class _Region(Record):
     height: float
 
 
-class Image(Record):
-    """An entry of any of the files, `image_data.json` included."""
-
-    image_id: Id | None = None
-    id: Id | None = None
-    width: float | None = None
-    height: float | None = None
+class _Entry(Image):
     objects: tuple[_Object, ...] = ()
     relationships: tuple[_Relationship, ...] = ()
     regions: tuple[_Region, ...] = ()
@@ -64,37 +57,26 @@ def recognise(source: Source) -> bool:
 
 
 def read(source: Source, aliases: bool = True) -> Annotations:
-    """
-    Args:
-        aliases: whether to merge names by the alias lists, if they lie beside the file.
-    """
+    """Read the file. With `aliases`, the alias lists beside it merge names."""
     labels = _FreeText(source, "object_alias.txt" if aliases else None)
     predicates = _FreeText(source, "relationship_alias.txt" if aliases else None)
-    path = source.beside("image_data.json", "image_data*.json")
-    sizes = dict(read_image_list(Source(path))) if path else {}
+    listing = (
+        Source(path) if (path := source.beside("image_data.json", "image_data*.json")) else None
+    )
+    images = {image.key(listing): image for _, image in listing.records(Image)} if listing else {}
     graphs = []
-    tally: Counter[str] = Counter()
-    for _, entry in source.records(Image):
-        image_id = _image_id(source, entry)
-        source.record = f"image {image_id}"
-        image = GraphBuilder(source, f"{image_id}.jpg", *sizes.get(image_id, (0, 0)), image_id)
-        _fill(image, entry, labels, predicates, tally)
+    counts: Counter[str] = Counter()
+    for _, entry in source.records(_Entry):
+        image = images.get(entry.key(source), entry).builder(source)
+        _fill(image, entry, labels, predicates, counts)
         graphs.append(image.build())
-    source.note_unread(tally["attributes"], "attributes")
-    source.note_unread(tally["names"], "further names of objects")
-    if tally["merged"]:
-        source.notes.append(f"{tally['merged']:,} ids are merged with one of equal name and box")
+    source.note_unread(counts["attributes"], "attributes")
+    source.note_unread(counts["names"], "further names of objects")
+    if counts["merged"]:
+        source.notes.append(f"{counts['merged']:,} ids are merged with one of equal name and box")
     labels.add_notes("object names")
     predicates.add_notes("predicates")
     return source.annotations(graphs, folders=FOLDERS)
-
-
-def read_image_list(source: Source) -> list[tuple[Id, tuple[float | None, float | None]]]:
-    """The id and size of each image in `image_data.json`."""
-    return [
-        (_image_id(source, entry), (entry.width, entry.height))
-        for _, entry in source.records(Image)
-    ]
 
 
 class _FreeText(dict[str, str]):
@@ -129,31 +111,37 @@ class _FreeText(dict[str, str]):
 
 
 def _fill(
-    image: GraphBuilder, entry: Image, labels: _FreeText, predicates: _FreeText, tally: Counter[str]
+    image: GraphBuilder,
+    entry: _Entry,
+    labels: _FreeText,
+    predicates: _FreeText,
+    counts: Counter[str],
 ) -> None:
     rows: dict[Id | None, int] = {}
 
-    def add(each: _Object) -> int | None:
-        known = len(image.labels)
-        name = each.name or (each.names[0] if each.names else "")
+    def add(object_: _Object) -> int | None:
+        next_row = len(image.labels)
+        name = object_.name or (object_.names[0] if object_.names else "")
         if not labels[name]:
             image.source.report("no-label", "an object without a name is left out")
             return None
-        row = image.find_or_add(labels[name], from_xywh(each.x, each.y, each.w, each.h))
-        key = each.id if each.object_id is None else each.object_id
+        row = image.find_or_add(labels[name], from_xywh(object_.x, object_.y, object_.w, object_.h))
+        key = object_.id if object_.object_id is None else object_.object_id
         if key is not None and (key := plain_id(key)) not in rows:
             rows[key] = row
-            if row < known:
-                tally["merged"] += 1
-            if each.attributes or len(each.names) > 1:
-                tally.update(attributes=len(each.attributes or ()), names=len(each.names[1:]))
+            if row < next_row:
+                counts["merged"] += 1
+            if object_.attributes or len(object_.names) > 1:
+                counts.update(
+                    attributes=len(object_.attributes or ()), names=len(object_.names[1:])
+                )
         return row
 
     def end(inline: _Object | None, key: Id | None) -> int | None:
         return add(inline) if inline else None if key is None else rows.get(plain_id(key))
 
-    for each in entry.objects:
-        add(each)
+    for object_ in entry.objects:
+        add(object_)
     for relation in entry.relationships:
         subject = end(relation.subject, relation.subject_id)
         image.relate(
@@ -161,10 +149,3 @@ def _fill(
         )
     for region in entry.regions:
         image.describe(region.phrase, from_xywh(region.x, region.y, region.width, region.height))
-
-
-def _image_id(source: Source, entry: Image) -> Id:
-    image_id = entry.id if entry.image_id is None else entry.image_id
-    if image_id is None:
-        raise source.error("the key `image_id` is missing")
-    return plain_id(image_id)

@@ -4,15 +4,12 @@ import csv
 import re
 import sys
 from collections import Counter
-from contextlib import suppress
 from operator import itemgetter
 
-from ..errors import InputError
-from .annotations import Annotations
-from .builder import GraphBuilder, option
-from .photos import read_header
-from .source import Source
-from .text import Table, open_text
+from ..annotations import Annotations
+from ..builder import GraphBuilder, option
+from ..source import Source
+from ..text import Table, open_text
 
 _TEXTS = ["imageid", "labelname1", "relationshiplabel", "labelname2"]
 _NUMBERS = [f"{side}{end}" for end in "12" for side in ("xmin", "ymin", "xmax", "ymax")]
@@ -24,15 +21,12 @@ def recognise(source: Source) -> bool:
 
 
 def read(source: Source, attributes: bool = False) -> Annotations:
-    """
-    Args:
-        attributes: whether to keep the `is` rows, whose object is a property such as "Wooden".
-    """
+    """Read the table. With `attributes`, rows such as "Table is Wooden" are relations too."""
     if (table := _table(source)) is None:
         raise source.error("has no header with ImageID and LabelName1")
     if missing := [name for name in _TEXTS + _NUMBERS if table.column(name) is None]:
         raise source.error(f"the header lacks {', '.join(missing)}")
-    texts, numbers = (itemgetter(*map(table.columns.index, each)) for each in (_TEXTS, _NUMBERS))
+    texts, numbers = (itemgetter(*map(table.columns.index, names)) for names in (_TEXTS, _NUMBERS))
     names = _Descriptions(source)
     images: dict[str, GraphBuilder] = {}
     left_out = 0
@@ -47,12 +41,12 @@ def read(source: Source, attributes: bool = False) -> Annotations:
             if key not in images:
                 images[key] = GraphBuilder(source, f"{key}.jpg", 1, 1, key)
             image = images[key]
-            first = image.find_or_add(names[subject], (x1, y1, x2, y2))
+            subject_row = image.find_or_add(names[subject], (x1, y1, x2, y2))
             if predicate.lower() == "is" and not attributes:
                 left_out += 1
             else:
-                second = image.find_or_add(names[object_], (x3, y3, x4, y4))
-                image.relate(first, sys.intern(predicate), second)
+                object_row = image.find_or_add(names[object_], (x3, y3, x4, y4))
+                image.relate(subject_row, sys.intern(predicate), object_row)
     annotations = source.annotations([image.build() for image in images.values()])
     if left_out:
         message = f"{left_out:,} `is` rows are attributes, not relations; "
@@ -87,11 +81,9 @@ class _Descriptions(dict[str, str]):
 
 def _scale_to_photos(source: Source, annotations: Annotations) -> None:
     annotations.relative_boxes = True
-    for graph in annotations.graphs:
-        if photo := annotations.image_path(graph):
-            with suppress(InputError):  # `repair_sizes` reports unreadable photos
-                graph.width, graph.height = read_header(photo).size
-                graph.boxes = graph.boxes * ([graph.width, graph.height] * 2)
+    annotations.graphs = [
+        graph.resized(*annotations.photo_size(graph) or (1, 1)) for graph in annotations.graphs
+    ]
     if unsized := sum((graph.width, graph.height) == (1, 1) for graph in annotations.graphs):
         message = (
             f"{unsized:,} photos were not found, so their boxes stay between 0 and 1, in an image "

@@ -1,10 +1,11 @@
 """RelTR's layout: a COCO file for each split, and `rel.json` with the relations of all."""
 
-from .annotations import Annotations
-from .builder import Names, choose_splits
-from .coco import is_coco, read_detections
-from .source import Source, plain_id
+from ..annotations import Annotations
+from ..builder import NameList, choose_splits
+from ..coco_layout import Detections, is_coco
+from ..source import Source, plain_id
 
+EXTENDS = ("coco",)
 _SPLITS = ("train", "val", "test")
 
 
@@ -23,7 +24,7 @@ def read(source: Source, split: str | None = None) -> Annotations:
     relations = source.companion("the relations", "rel.json") if is_coco(source) else source
     if relations is not source:
         split = split or source.path.stem.lower()
-    predicates = Names(relations, "predicate", relations.field("rel_categories", list[str]))
+    predicates = NameList(relations, "predicate", relations.field("rel_categories", list[str]))
     triplets = {
         name: relations.field(name, dict[str, list[tuple[int, int, int]]])
         for name in _SPLITS
@@ -31,18 +32,20 @@ def read(source: Source, split: str | None = None) -> Annotations:
     }
     graphs = []
     objects: list[str] = []
-    for name in choose_splits(source, split, {name: len(each) for name, each in triplets.items()}):
+    for name in choose_splits(
+        source, split, {name: len(images) for name, images in triplets.items()}
+    ):
         coco = source.companion(f"the boxes of {name}", f"{name}.json")
-        found = read_detections(coco)
-        for key, rows in triplets[name].items():
+        detections = Detections(coco)
+        for key, image_triplets in triplets[name].items():
             relations.record = f"{name}[{key!r}]"
-            if (image := found.images.get(plain_id(key))) is None:
+            if (image := detections.images.get(plain_id(key))) is None:
                 message = f"{coco.path.name} has no such image; its relations are left out"
-                relations.report("unknown-image", message, len(rows))
+                relations.report("unknown-image", message, len(image_triplets))
                 continue
-            places = dict(enumerate(found.places[plain_id(key)]))
-            for subject, object_, predicate in rows:
-                image.relate(places.get(subject), predicates[predicate], places.get(object_))
-        graphs += [image.build() for image in found.images.values()]
-        objects += found.categories.values()
+            rows = dict(enumerate(detections.rows_by_position[plain_id(key)]))
+            for subject, object_, predicate in image_triplets:
+                image.relate(rows.get(subject), predicates[predicate], rows.get(object_))
+        graphs += [image.build() for image in detections.images.values()]
+        objects += detections.categories.values()
     return source.annotations(graphs, objects, predicates.values())

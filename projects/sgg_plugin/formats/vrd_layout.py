@@ -1,4 +1,4 @@
-"""Stanford VRD: each file name maps to relations that carry their own two boxes."""
+"""VRD's map from file names to relations with their own two boxes, which RelDN shares."""
 
 import os
 from collections.abc import Iterator
@@ -6,12 +6,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from .annotations import Annotations
-from .box_orders import count_misfits, reorder, wrong_order
-from .builder import GraphBuilder, Names, option
+from .box_orders import count_misfits, reorder, stack_boxes, wrong_order
+from .builder import GraphBuilder, NameList, option
 from .source import Box, Id, Record, Source, plain_id
 
 
 class End(Record):
+    """A relation's subject or object."""
+
     category: Id
     bbox: Box
 
@@ -29,7 +31,7 @@ class _Size(Record):
     height: float
 
 
-class IdsOrNames(Names):
+class IdsOrNames(NameList):
     """Resolves labels that may be positions in a name list, or the names themselves."""
 
     def __init__(self, source: Source, kind: str, names: list[str] | None = None) -> None:
@@ -53,14 +55,8 @@ class IdsOrNames(Names):
         return self._resolved[label]
 
 
-def recognise(source: Source) -> bool:
-    from . import reldn
-
-    return has_relations(source) and not reldn.recognise(source)
-
-
-def has_relations(source: Source) -> bool:
-    """Whether the file has VRD's structure, which RelDN shares."""
+def is_vrd(source: Source) -> bool:
+    """Whether the file has VRD's structure."""
     if not source.keys or not source.keys.isdisjoint({"images", "file_name"}):
         return False
     if not source.inner_keys:
@@ -68,7 +64,8 @@ def has_relations(source: Source) -> bool:
     return source.inner_keys >= {"predicate", "bbox"}
 
 
-def read(source: Source, box_order: str | None = None) -> Annotations:
+def read_vrd(source: Source, box_order: str | None = None) -> Annotations:
+    """Read the relations, with an object for each distinct label and box."""
     objects, predicates = IdsOrNames(source, "object"), IdsOrNames(source, "predicate")
     sizes = _sizes(source)
     graphs = []
@@ -104,25 +101,29 @@ def read_relations(source: Source) -> Iterator[tuple[str, list[tuple[End, Id, En
         yield file_name.strip(), triplets
 
 
-def is_adapted(source: Source) -> bool:
+def _is_adapted(source: Source) -> bool:
     """Whether the file departs from the published layout, so that its box order is open."""
     return "sbj" in source.inner_keys or source.beside("predicates.json") is None
 
 
 def to_corners(numbers: np.ndarray, order: str) -> np.ndarray:
-    """(N, 4) numbers as written -> continuous corners. VRD's own order is inclusive."""
+    """The continuous corners of (N, 4) numbers as written. VRD's own order is inclusive."""
     corners = reorder(numbers, "xyxy", order)
     return corners + np.array([0, 0, 1, 1]) if order == "yyxx" else corners
 
 
-def _order_boxes(source: Source, annotations: Annotations, given: str | None) -> None:
-    order = given or (_infer_order(source, annotations) if is_adapted(source) else "yyxx")
+def _order_boxes(source: Source, annotations: Annotations, box_order: str | None) -> None:
+    order = box_order or (_infer_order(source, annotations) if _is_adapted(source) else "yyxx")
     counts = [len(graph.labels) for graph in annotations.graphs]
-    numbers = np.concatenate([np.empty((0, 4)), *(graph.boxes for graph in annotations.graphs)])
+    numbers = stack_boxes(annotations.graphs)[0]
     corners = to_corners(numbers, order)
     for graph, end, count in zip(annotations.graphs, np.cumsum(counts), counts, strict=True):
         graph.boxes = corners[end - count : end]
-    if not given and not is_adapted(source) and (problem := wrong_order(annotations.graphs, order)):
+    if (
+        not box_order
+        and not _is_adapted(source)
+        and (problem := wrong_order(annotations.graphs, order))
+    ):
         annotations.problems.append(problem)
 
 

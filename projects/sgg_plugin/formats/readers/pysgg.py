@@ -2,9 +2,9 @@
 
 import os
 
-from .annotations import Annotations
-from .builder import GraphBuilder, Names, check_same_length
-from .source import Box, Record, Source
+from ..annotations import Annotations
+from ..builder import GraphBuilder, NameList, check_same_length
+from ..source import Box, Record, Source
 
 BOX_ORDER = "xyxy"
 
@@ -23,8 +23,8 @@ def recognise(source: Source) -> bool:
 
 def read(source: Source) -> Annotations:
     names = source.companion("the names", "categories_dict.json", "*categories*.json")
-    objects = Names(source, "object", names.field("obj", list[str]))
-    predicates = Names(source, "predicate", names.field("rel", list[str]))
+    objects = NameList(source, "object", names.field("obj", list[str]))
+    predicates = NameList(source, "predicate", names.field("rel", list[str]))
     graphs = []
     for _, entry in source.records(_Image):
         check_same_length(source, bbox=entry.bbox, det_labels=entry.det_labels)

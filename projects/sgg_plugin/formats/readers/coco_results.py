@@ -3,11 +3,11 @@
 import os
 from contextlib import suppress
 
-from ..errors import InputError
-from .annotations import Annotations
-from .builder import GraphBuilder, from_xywh, option
-from .coco import Image, read_categories
-from .source import Box, Id, Record, Source, plain_id
+from ...errors import InputError
+from ..annotations import Annotations
+from ..builder import GraphBuilder, from_xywh, option
+from ..coco_layout import Category, Image, names_by_id
+from ..source import Box, Id, Record, Source, plain_id
 
 BOX_ORDER = "xywh"
 _COCO_FILES = ["*instances*.json", "*.coco.json", "image_info*.json"]
@@ -33,15 +33,10 @@ def recognise(source: Source) -> bool:
 
 
 def read(source: Source, coco: str | os.PathLike[str] | None = None) -> Annotations:
-    """
-    Args:
-        coco: the COCO file that names the images and categories, if it is not beside this one.
-    """
+    """Read the boxes. `coco` is the file that names images and categories, if none is nearby."""
     results = [result for _, result in source.records(_Result)]
-    keys = [
-        each.file_name if each.image_id is None else plain_id(each.image_id) for each in results
-    ]
-    known, categories = (
+    keys = [row.file_name if row.image_id is None else plain_id(row.image_id) for row in results]
+    listed, categories = (
         _read_reference(Source(coco)) if coco else _find_reference(source, set(keys))
     )
     images: dict[Id, GraphBuilder] = {}
@@ -51,7 +46,7 @@ def read(source: Source, coco: str | os.PathLike[str] | None = None) -> Annotati
         if key is None:
             raise source.error("the key `image_id` is missing")
         if key not in images:
-            image = known.get(key) or Image(key, result.file_name or str(key))
+            image = listed.get(key) or Image(key, result.file_name or str(key))
             images[key] = GraphBuilder(source, image.file_name, image.width, image.height, key)
         label = result.label or result.category_name or ""
         if not label and result.category_id is not None:
@@ -61,7 +56,7 @@ def read(source: Source, coco: str | os.PathLike[str] | None = None) -> Annotati
             unnamed += not label
         images[key].add(label, from_xywh(*result.bbox), score=result.score)
     annotations = source.annotations(
-        [each.build() for each in images.values()], categories.values()
+        [image.build() for image in images.values()], categories.values()
     )
     if unnamed:
         message = f"{unnamed:,} boxes have no label, as nothing names their category ids; put the "
@@ -72,7 +67,9 @@ def read(source: Source, coco: str | os.PathLike[str] | None = None) -> Annotati
 
 def _read_reference(coco: Source) -> tuple[dict[Id, Image], dict[Id, str]]:
     images = coco.field("images", list[Image])
-    return {plain_id(image.id): image for image in images}, read_categories(coco)
+    return {plain_id(image.id): image for image in images}, names_by_id(
+        coco, coco.items("categories", Category)
+    )
 
 
 def _find_reference(source: Source, image_ids: set) -> tuple[dict[Id, Image], dict[Id, str]]:

@@ -1,28 +1,23 @@
 """VG150: `VG-SGG.h5`, with its dictionary and `image_data.json` beside it."""
 
-from contextlib import suppress
-from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..errors import InputError
-from ..graph import SceneGraph
-from ..limits import MAX_ANNOTATED_BOXES, MAX_TABLE_ROWS
-from .annotations import Annotations
-from .box_orders import overshoots
-from .builder import GraphBuilder, Names, check_same_length, choose_splits
-from .photos import read_header
-from .source import Source
-from .visual_genome import FOLDERS, read_image_list
+from ...graph import SceneGraph
+from ...limits import MAX_ANNOTATED_BOXES, MAX_TABLE_ROWS
+from ..annotations import Annotations
+from ..box_orders import overshoots
+from ..builder import NameList, check_same_length, choose_splits
+from ..genome_images import FOLDERS, Image
+from ..source import Source
 
 _BROKEN_PHOTOS = {1592, 1722, 4616, 4617}  # in image_data.json, but without a row in the h5 file
 _VALIDATION_IMAGES = 5_000
 _LONG_SIDE = 1024
 
 
-@dataclass
-class _Tables:
+class _Tables(NamedTuple):
     """The h5 file's arrays, for I images, B boxes and R relations. Row ranges are inclusive."""
 
     split: np.ndarray  # (I,)
@@ -51,12 +46,9 @@ def read(source: Source, split: str | None = None) -> Annotations:
 
     graphs = []
     for row in rows.tolist():
-        image_id, size = images[row]
-        source.record = f"image {image_id}"
-        width, height = GraphBuilder(source, "", *size).size
-        if width is None:
+        graphs.append(images[row].builder(source).build())
+        if graphs[-1].width is None:
             raise source.error("the image list gives no size, without which boxes cannot be read")
-        graphs.append(SceneGraph(f"{image_id}.jpg", width, height, image_id=image_id))
     annotations = source.annotations(graphs, objects.values(), predicates.values(), FOLDERS)
     annotations.relative_boxes = True
     _add_objects(source, annotations, tables, rows, objects)
@@ -69,7 +61,7 @@ def _read_tables(source: Source) -> _Tables:
 
     try:
         with h5py.File(source.path, "r") as file:
-            arrays = {each.name: _read_array(source, file, each.name) for each in fields(_Tables)}
+            arrays = {name: _read_array(source, file, name) for name in _Tables._fields}
             if "attributes" in file:
                 source.notes.append("attributes are not read")
     except (OSError, KeyError, RuntimeError, TypeError, ValueError) as error:
@@ -84,7 +76,7 @@ def _read_array(source: Source, file: Any, name: str) -> np.ndarray:
     import h5py
 
     source.record = name
-    # An h5 file can point at other files, whose content is none of our business.
+    # An h5 file can point at other files, which must not be read.
     stored = file[name] if isinstance(file.get(name, getlink=True), h5py.HardLink) else None
     if not isinstance(stored, h5py.Dataset) or stored.external or stored.is_virtual:
         raise source.error("the file has no such array")
@@ -101,24 +93,24 @@ def _read_array(source: Source, file: Any, name: str) -> np.ndarray:
     return converted
 
 
-def _read_names(source: Source) -> list[Names]:
-    own = source.path.stem.replace("VG-SGG", "VG-SGG-dicts") + ".json"
-    dictionary = source.companion("its dictionary", own, "*dicts*.json")
-    found = []
+def _read_names(source: Source) -> list[NameList]:
+    own_name = source.path.stem.replace("VG-SGG", "VG-SGG-dicts") + ".json"
+    dictionary = source.companion("its dictionary", own_name, "*dicts*.json")
+    name_lists = []
     for kind in ("label", "predicate"):
         ids = dictionary.field(f"{kind}_to_idx", dict[str, int])
         names = sorted((name for name in ids if ids[name] != 0), key=ids.__getitem__)
         if [ids[name] for name in names] != list(range(1, len(names) + 1)):
             raise dictionary.error("the ids must count from 1, without gaps")
-        found.append(Names(source, kind, names, first=1))
-    return found
+        name_lists.append(NameList(source, kind, names, first=1))
+    return name_lists
 
 
-def _read_images(source: Source, row_count: int) -> list:
+def _read_images(source: Source, row_count: int) -> list[Image]:
     listing = source.companion("the list of images", "image_data.json", "image_data*.json")
-    images = read_image_list(listing)
+    images = [image for _, image in listing.records(Image)]
     if len(images) != row_count:
-        images = [image for image in images if image[0] not in _BROKEN_PHOTOS]
+        images = [image for image in images if image.key(listing) not in _BROKEN_PHOTOS]
     if len(images) != row_count:
         raise source.error(
             f"has {row_count:,} images, but {listing.path.name} lists {len(images):,} besides the "
@@ -140,7 +132,7 @@ def _split_rows(source: Source, tables: _Tables) -> dict[str, np.ndarray]:
 def _spans(
     source: Source, first: np.ndarray, last: np.ndarray, total: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Inclusive ranges -> all their rows in turn, and each range's length."""
+    """All the rows of inclusive ranges in turn, and each range's length."""
     counts = last.astype(np.int64) - first + 1
     if (counts < 0).any() or (last >= total).any() or counts.sum() > total:
         raise source.error(f"the images' row ranges overlap, or lie outside the {total:,} rows")
@@ -148,7 +140,7 @@ def _spans(
 
 
 def _add_objects(
-    source: Source, annotations: Annotations, tables: _Tables, images: np.ndarray, names: Names
+    source: Source, annotations: Annotations, tables: _Tables, images: np.ndarray, names: NameList
 ) -> None:
     source.record = "labels"
     first, last = tables.img_to_first_box[images], tables.img_to_last_box[images]
@@ -168,7 +160,7 @@ def _add_objects(
 def _to_pixels(
     source: Source, annotations: Annotations, corners: np.ndarray, counts: np.ndarray
 ) -> np.ndarray:
-    """Inclusive corners with the long side at 1024 -> continuous ones, clipped to the image."""
+    """Continuous pixel boxes, clipped, of inclusive corners with the long side at 1024."""
 
     def scaled() -> tuple[np.ndarray, np.ndarray]:
         sizes = np.reshape([(graph.width, graph.height) for graph in annotations.graphs], (-1, 2))
@@ -176,43 +168,37 @@ def _to_pixels(
         return corners * (sizes.max(axis=1, keepdims=True) / _LONG_SIDE), sizes
 
     # Some official sizes are wrong, and clipping to them would ruin the boxes for good.
-    owners = np.repeat(np.arange(len(counts)), counts)
-    for position in np.unique(owners[overshoots(*scaled())]):
-        _take_size_from_photo(source, annotations, annotations.graphs[position])
+    image_rows = np.repeat(np.arange(len(counts)), counts)
+    for position in np.unique(image_rows[overshoots(*scaled())]):
+        graph = annotations.graphs[position]
+        if (size := annotations.photo_size(graph)) and size != (graph.width, graph.height):
+            source.record = f"image {graph.image_id}"
+            message = f"the recorded size, {graph.width} x {graph.height}, is corrected to "
+            source.report("wrong-size", f"{message}the photo's, {size[0]} x {size[1]}")
+            graph.width, graph.height = size
     boxes, sizes = scaled()
     if clipped := overshoots(boxes, sizes).sum():
         source.notes.append(f"{clipped:,} boxes reach well past their image, and are clipped")
     return boxes.clip(0, np.tile(sizes - 1, 2)) + np.array([0, 0, 1, 1])
 
 
-def _take_size_from_photo(source: Source, annotations: Annotations, graph: SceneGraph) -> None:
-    if photo := annotations.image_path(graph):
-        with suppress(InputError):  # `repair_sizes` reports unreadable photos
-            width, height = read_header(photo).size
-            if (width, height) != (graph.width, graph.height):
-                source.record = f"image {graph.image_id}"
-                message = f"the recorded size, {graph.width} x {graph.height}, is corrected to "
-                source.report("wrong-size", f"{message}the photo's, {width} x {height}")
-                graph.width, graph.height = width, height
-
-
 def _add_relations(
-    source: Source, graphs: list[SceneGraph], tables: _Tables, images: np.ndarray, names: Names
+    source: Source, graphs: list[SceneGraph], tables: _Tables, images: np.ndarray, names: NameList
 ) -> None:
     source.record = "predicates"
     first, last = tables.img_to_first_rel[images], tables.img_to_last_rel[images]
     rows, counts = _spans(source, first, last, len(tables.predicates))
     predicates = list(map(names.__getitem__, tables.predicates[rows].tolist()))
-    owners = np.repeat(np.arange(len(graphs)), counts)
+    image_rows = np.repeat(np.arange(len(graphs)), counts)
     ends = tables.relationships[rows].astype(np.int64)
-    pairs = ends - tables.img_to_first_box[images][owners, None]
+    pairs = ends - tables.img_to_first_box[images][image_rows, None]
     for graph, end, count in zip(graphs, counts.cumsum().tolist(), counts.tolist(), strict=True):
         graph.pairs, graph.predicates = pairs[end - count : end], predicates[end - count : end]
-    is_dangling = (pairs < 0) | (ends > tables.img_to_last_box[images][owners, None])
-    for position in np.unique(owners[is_dangling.any(axis=1)]):
+    is_dangling = (pairs < 0) | (ends > tables.img_to_last_box[images][image_rows, None])
+    for position in np.unique(image_rows[is_dangling.any(axis=1)]):
         graph = graphs[position]
-        sound = ((graph.pairs >= 0) & (graph.pairs < len(graph.labels))).all(axis=1)
-        graphs[position] = graph.select_relations(sound)
+        is_valid = ((graph.pairs >= 0) & (graph.pairs < len(graph.labels))).all(axis=1)
+        graphs[position] = graph.select_relations(is_valid)
         source.record = f"image {graph.image_id}"
         message = "relations that end at another image's box are left out"
-        source.report("dangling-end", message, int((~sound).sum()))
+        source.report("dangling-end", message, int((~is_valid).sum()))

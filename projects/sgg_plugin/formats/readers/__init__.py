@@ -1,0 +1,6 @@
+"""One module a format. None imports another; what they share is in the package above.
+
+Each has `recognise(source)` and `read(source, **options)`. It may also have `BOX_ORDER`, the order
+that it assumes; `EXTENDS`, the formats whose `recognise` accepts its files too; and `write` with
+`HOLDS`, which make it a target of `convert`.
+"""
