@@ -72,7 +72,7 @@ def test_without_torch_it_evaluates_inspects_and_converts(wheel, tmp_path):
     sgg = programs / "sgg"
 
     report = json.loads(run(sgg, "evaluate", EXAMPLE, EXAMPLE, "--json", folder=tmp_path))
-    assert report["metrics"]["ng-R@100"] == 100
+    assert report["metrics"]["R@100"] == 100
     run(sgg, "convert", EXAMPLE, "coco.json", "--to", "coco", folder=tmp_path)
     assert json.loads(run(sgg, "inspect", "coco.json", "--json", folder=tmp_path))["relations"] > 0
 

@@ -74,6 +74,27 @@ def test_the_truth_follows_photos_that_were_resized_after_annotation(capsys, siz
     assert json.loads(out)["metrics"] == evaluate(TRUTH, PREDICTIONS).metrics
 
 
+@pytest.mark.parametrize("photo_size", [(400, 300), (600, 800), (1600, 1200)])
+@pytest.mark.parametrize("has_sizes", [True, False])
+def test_photos_beside_the_truth_change_nothing(capsys, photo_size, has_sizes):
+    for name, graphs in (("test", TRUTH), ("graphs", PREDICTIONS)):
+        unsized = [replace(graph, width=None, height=None) for graph in graphs]
+        write_lines(graphs if has_sizes else unsized, f"{name}.jsonl")
+    commands = ["test.jsonl test.jsonl --json", "test.jsonl graphs.jsonl --json"]
+    before = [sgg(capsys, command) for command in commands]
+    for graph in TRUTH:
+        Image.new("L", photo_size).save(graph.file_name)
+    assert [sgg(capsys, command) for command in commands] == before
+    assert json.loads(before[1][1]) == evaluate("test.jsonl", "graphs.jsonl").to_dict()
+
+
+def test_predictions_at_the_recorded_size_need_not_be_at_the_named_photos(capsys):
+    for graph in TRUTH:
+        Image.new("L", (400, 300)).save(graph.file_name)
+    _, out, _ = sgg(capsys, "test.jsonl graphs.jsonl --images . --json")
+    assert json.loads(out)["metrics"] == evaluate(TRUTH, PREDICTIONS).metrics
+
+
 def test_an_unreadable_photo_does_not_shrink_the_test_set(capsys):
     Path("0.jpg").write_text("404")
     _, out, _ = sgg(capsys, "test.jsonl baseline.jsonl --json")

@@ -118,7 +118,8 @@ def test_an_image_with_an_unusable_photo_scores_zero(dataset, tmp_path):
     assert len(records) == len(TRUTH) - 1
     evaluator = SceneGraphEvaluator(dataset)
     results = run(DatasetEvaluators([evaluator, BoxEvaluator(dataset)]), records, perfect)
-    assert results["sgdet"]["ng-R@100"] == pytest.approx(100 * 8 / 9)
+    assert results["sgdet"]["R@100"] == pytest.approx(100 * 8 / 9)
+    assert "ng-R@100" not in results["sgdet"]  # these images have one predicate a pair
     assert evaluator.reports["sgdet"].images_without_predictions == ["0.jpg"]
     assert 50 < results["bbox"]["AP"] < 99
 

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 from unittest.mock import patch
 
@@ -62,6 +63,12 @@ def test_the_plain_implementation_agrees(protocol, random):
     truth, predictions = crowded_split(random)
     report = evaluate(truth, predictions, protocol, zero_shot=ZERO_SHOT, task="sgcls")
     expected = plain.evaluate(truth, predictions, protocol, ZERO_SHOT, boxes_given=True)
+    if report.constrained_only:
+        for name in [name for name in expected if re.search("ng-|k=(10|all)", name)]:
+            del expected[name]
+        for graph in predictions:
+            rows = list(zip(map(tuple, graph.pairs.tolist()), graph.predicates, strict=True))
+            assert len(dict(rows)) == len(set(rows))  # one predicate a pair
     assert report.metrics == pytest.approx(expected, abs=1e-9)
 
 

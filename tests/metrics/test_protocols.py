@@ -1,11 +1,15 @@
 """Cases small enough to work by hand."""
 
 import json
+import re
+from dataclasses import replace
 
+import numpy as np
 import pytest
 from pytest import approx
 
-from sgg_plugin import evaluate, read_annotations
+from benchmarks.generated_graphs import generate
+from sgg_plugin import compare, evaluate, read_annotations
 from tests.graphs import make_graph
 
 MAN, HORSE = ("man", [0, 0, 10, 10]), ("horse", [20, 0, 30, 10])
@@ -175,3 +179,41 @@ def test_psgs_repeated_test_triplets_count_once(tmp_path):
     report = evaluate(test, [make_graph([MAN, ("man", HORSE[1])], [(0, "on", 1, 0.9)])])
     assert (report.metrics["R@20"], report.relations) == (50, 2)
     assert len(train.graphs[0].predicates) == 3
+
+
+@pytest.mark.parametrize(
+    "transform",
+    [np.log, lambda p: np.log(p / (1 - p)), lambda p: p - 100, lambda p: p * 1e-7],
+    ids=["logarithms", "logits", "negative", "tiny"],
+)
+def test_open_images_scores_a_ranking_alike_whatever_its_scores_are(transform):
+    truth, predictions = zip(*generate(4), strict=True)
+    changed = [replace(g, relation_scores=transform(g.relation_scores)) for g in predictions]
+    expected = evaluate(truth, predictions, "openimages")
+    assert expected.metrics["score"] > 0
+    assert evaluate(truth, changed, "openimages") == expected
+
+
+@pytest.mark.parametrize("transform", [float, np.log, lambda p: np.log(p / (1 - p))])
+def test_open_images_leaves_out_the_improbable_in_any_form(transform):
+    relations = [(0, "on", 1), (1, "on", 2), (2, "on", 0), (2, "on", 1)]
+    scored = [(*r, transform(p)) for r, p in zip(relations, [0.9, 0.2, 2e-5, 9e-6], strict=True)]
+    truth, predicted = (make_graph([MAN, HORSE, HAT], rows) for rows in (relations, scored))
+    assert list(metrics(truth, predicted, "openimages").values()) == approx([75] * 4)
+
+
+@pytest.mark.parametrize("protocol", ["standard", "strict", "reldn", "vrd"])
+@pytest.mark.parametrize("copies", [1, 2])
+def test_one_predicate_a_pair_gives_no_figure_without_the_graph_constraint(protocol, copies):
+    truth = make_graph([MAN, HORSE], [(0, "ride", 1)])
+    single = make_graph([MAN, HORSE], [(0, "ride", 1, 0.7)] * copies)
+    several = make_graph([MAN, HORSE], [(0, "ride", 1, 0.7), (0, "on", 1, 0.2)])
+    options = dict(protocol=protocol, zero_shot=[("man", "ride", "horse")])
+    report, full = (evaluate([truth], [graph], **options) for graph in (single, several))
+    comparison = compare([truth], [several], [single], **options)
+
+    unconstrained = {name for name in full.metrics if re.search("ng-|k=(10|all)", name)}
+    assert len(unconstrained) >= 8 and not full.constrained_only and report.constrained_only
+    assert set(report.metrics) == set(comparison.differences) == set(full.metrics) - unconstrained
+    for table in (str(report), str(comparison)):
+        assert "Not measured" in table and not re.search("ng-|k=(10|all)", table)

@@ -35,12 +35,14 @@ def numbers(text: str) -> list[int]:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from ..formats import read_annotations
+    from ..formats import read_annotations, repair_sizes
     from ..metrics import Comparison, Report, compare, evaluate
 
     names = ("protocol", "ks", "task", "train", "zero_shot", "novel", "skip_unknown_images")
     options = {name: getattr(arguments, name) for name in names}
-    truth = read_annotations(arguments.truth, **reading_options(arguments))
+    truth = read_annotations(arguments.truth, **{"images": [], **reading_options(arguments)})
+    if arguments.images:  # photos that merely lie beside the truth must not change a figure
+        truth = repair_sizes(truth)
 
     result: Report | Comparison
     if arguments.second:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from os import PathLike
 
 from ..errors import InputError, SggError
-from ..formats import Annotations, read_annotations, repair_sizes
+from ..formats import read_annotations
 from ..formats.image_names import image_name
 from ..formats.lines import read_lines
 from ..formats.reading import read_secondary
@@ -13,6 +13,7 @@ from .benchmark import Benchmark, Graphs, blaming, graphs_of
 from .bootstrap import compare_tallies
 from .caveats import ASK_FOR_TRUE_NAMES, some_of
 from .report import Comparison, Report
+from .scales import require_true_scale
 from .scorer import Scorer
 from .subsets import NovelSource, ZeroShotSource
 from .tally import Tally
@@ -38,7 +39,7 @@ def evaluate(
     Args:
         truth, train: annotation files of any format, or graphs. The training set decides which
             triplets are zero-shot, which names are novel, and which predicates are rare.
-            Where the truth's photos are found, it is fitted to them, as in training.
+            No photo is opened, so the same files give the same figures on every machine.
         predictions: a file of scene graph lines, or graphs. They are streamed, not held.
         protocol: "standard", "strict", "reldn", "vrd" or "openimages".
         zero_shot: (subject, predicate, object) names, or a JSON file that lists them.
@@ -72,8 +73,7 @@ def compare(
 
 
 def _truth(source: Source) -> Graphs:
-    graphs = read_annotations(source) if isinstance(source, str | PathLike) else source
-    return repair_sizes(graphs) if isinstance(graphs, Annotations) else graphs
+    return read_annotations(source, images=[]) if isinstance(source, str | PathLike) else source
 
 
 def _training_set(source: Source | None) -> Graphs | None:
@@ -124,6 +124,7 @@ def _score_graphs(scorer: Scorer, graphs: Iterable[SceneGraph], skip_unknown: bo
             "not [x1, y1, x2, y2]; `sgg convert --box-order` rewrites them"
         )
     _require_common_names(truth, tally)
+    require_true_scale(truth, scorer.sample)
     return tally
 
 

@@ -36,7 +36,8 @@ class Benchmark:
     ) -> None:
         self.protocol = protocol_named(protocol, ks)
         with blaming(truth.path if isinstance(truth, Annotations) else None):
-            self.truth = Truth(graphs_of(truth), self.protocol.distinct)
+            is_relative = isinstance(truth, Annotations) and truth.relative_boxes
+            self.truth = Truth(graphs_of(truth), self.protocol.distinct, is_relative)
         self._listed_names = self.truth.vocabulary
         if isinstance(truth, Annotations):
             self._listed_names |= truth.vocabulary
@@ -63,6 +64,7 @@ class Benchmark:
         silent = truth.scored_images[~tally.predicted[truth.scored_images]]
         report = Report(
             metrics=_plain(self.figures(tally, self._averages.weights)),
+            constrained_only=bool(self.protocol.unmeasured_rules(tally)),
             protocol=self.protocol.name,
             task=tally.task,
             task_inferred=tally.stated_task is None,

@@ -44,6 +44,12 @@ def caveats(report: Report, tally: Tally, names: Vocabulary) -> Iterator[str]:
         yield f"images whose relations have no scores, and so are ranked by name: {count:,}"
     if count := tally.counts["unknown images"]:
         yield f"predicted images that the truth lacks, which were left out: {count:,}"
+    if count := tally.counts["scaled images"]:
+        yield f"images predicted at another size, whose boxes were scaled to the truth's: {count:,}"
+    if count := tally.counts["misrecorded sizes"]:
+        yield f"images whose true boxes fit the predicted size, not the recorded one: {count:,}"
+    if report.protocol == "openimages" and not tally.has_several_predicates:
+        yield "the predictions have one predicate a pair, where published figures rank two"
     if tally.counts["boxes"] and not tally.box_states.any():
         yield "no predicted box overlaps a true one; boxes must be [x1, y1, x2, y2] in pixels"
     if report.zero_shot_relations == 0:

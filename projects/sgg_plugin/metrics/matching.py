@@ -31,7 +31,6 @@ class Rule:
         per_pair: how many of a pair's best predicates enter the list, or None for all.
         phrase: whether the box around both objects is matched, rather than each of the two.
         annotated_pairs: whether only pairs that have a true relation enter the list.
-        min_score: a prediction must score above this.
         length: where the list ends, whatever K is.
     """
 
@@ -39,7 +38,6 @@ class Rule:
     matching: Matching = Matching.MANY_TO_MANY
     phrase: bool = False
     annotated_pairs: bool = False
-    min_score: float = -np.inf
     length: int = NEVER
 
 
@@ -77,7 +75,7 @@ class Matcher:
 
     def ranks(self, rule: Rule) -> np.ndarray:
         """Each prediction's place in its image's list, from 0, or `NEVER`."""
-        listed = self.predicted.scores > rule.min_score
+        listed = np.ones(len(self.predicted.scores), bool)
         if rule.per_pair is not None:
             listed &= self._places_in_pair < rule.per_pair
         if rule.annotated_pairs:
@@ -112,6 +110,14 @@ class Matcher:
         correct = np.zeros(len(self.predicted.scores), bool)
         correct[picks.predicted[earlier_equals(picks.true) == 0]] = True
         return correct
+
+    def has_several_predicates(self) -> bool:
+        """Whether some pair of boxes is predicted with different predicates."""
+        if not self._places_in_pair.any():
+            return False
+        rows = self.predicted
+        repeats = earlier_equals(sort_key(rows.subjects, rows.objects, rows.predicates))
+        return bool((repeats != self._places_in_pair).any())
 
     def pair_links(self, rule: Rule) -> Links:
         """Links from predictions to rows with the same two objects, whatever the predicate."""

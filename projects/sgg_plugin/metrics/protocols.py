@@ -38,6 +38,20 @@ class Protocol:
     def main_rule(self) -> str:
         return next(iter(self.rules))
 
+    def unmeasured_rules(self, tally: Tally) -> list[str]:
+        """The lists that only repeat the graph constraint's, as no pair has a second predicate."""
+        if tally.has_several_predicates:
+            return []
+        hits = {rule: tally.first_hits[name] for name, rule in self.rules.items()}
+        return [
+            name
+            for name, rule in self.rules.items()
+            if rule.per_pair != 1
+            and (constrained := replace(rule, per_pair=1)) in hits
+            # Under `strict`, pairs of near copies are one pair, and so can make a difference.
+            and (not self.distinct or np.array_equal(hits[rule], hits[constrained]))
+        ]
+
     def named(self, pattern: str, values: np.ndarray) -> Figures:
         """Name the (K, ...) values of this protocol's cut-offs, as "mR@{}" does."""
         return {pattern.format(k): value for k, value in zip(self.ks, values, strict=True)}
@@ -48,6 +62,8 @@ def _per_image_metrics(
 ) -> Figures:
     figures: Figures = {}
     for prefix, rule in (("", "constrained"), ("ng-", "unconstrained")):
+        if rule in protocol.unmeasured_rules(tally):
+            continue
         hits = tally.hits(rule, protocol.ks)
         recall, mean_recall = averages.recall(hits), averages.mean_recall(hits)
         figures |= protocol.named(prefix + "R@{}", recall)
@@ -66,7 +82,8 @@ def _per_image_metrics(
 def _pooled_metrics(protocol: Protocol, tally: Tally, averages: Averages, _: object) -> Figures:
     figures: Figures = {}
     for rule in protocol.rules:
-        figures |= protocol.named(rule, averages.recall(tally.hits(rule, protocol.ks)))
+        if rule not in protocol.unmeasured_rules(tally):
+            figures |= protocol.named(rule, averages.recall(tally.hits(rule, protocol.ks)))
     return figures
 
 
@@ -100,7 +117,7 @@ def _pooled(name: str, matching: Matching) -> Protocol:
 
 
 def _open_images() -> Protocol:
-    relation = Rule(2, min_score=1e-5, length=100)
+    relation = Rule(2, length=100)
     return Protocol(
         "openimages",
         {"rel": relation},

@@ -30,6 +30,8 @@ class Report(_Result):
 
     Attributes:
         metrics: the protocol's figures by name, such as "mR@50".
+        constrained_only: whether `metrics` lacks the figures without the graph constraint,
+            because the predictions have one predicate a pair.
         task_inferred: whether `task` was judged from the predictions, rather than stated.
         images, relations: how many were scored. Images without true relations are not.
         fingerprint: equal for two results only if they were scored on the same annotations.
@@ -44,6 +46,7 @@ class Report(_Result):
     """
 
     metrics: dict[str, float]
+    constrained_only: bool
     protocol: str
     task: str
     task_inferred: bool

@@ -5,17 +5,17 @@ from dataclasses import replace
 import numpy as np
 
 from ..errors import SggError
-from ..formats.builder import option
-from ..formats.sizes import nearly_same_size
 from ..graph import SceneGraph, Vocabulary
 from ..limits import MAX_RELATION_COMPARISONS
 from .columns import Columns
 from .matching import NEVER, Matcher, Matching
 from .protocols import Protocol
+from .scales import Predictions, in_true_pixels, is_resized, rescaled
 from .tally import BoxState, Detections, PairState, Tally
 from .truth import Truth
 
 _BATCH_SIZE = 30_000  # boxes and relations matched at once
+_SAMPLE_SIZE = 64  # images on which the boxes' scale is checked
 _GIVEN_IOU = 0.9  # a predicted box this close to a true one may be a copy of it
 
 
@@ -24,12 +24,17 @@ class Scorer:
 
     Args:
         task: the task that the predictions come from, or None to infer it.
+
+    Attributes:
+        sample: the predictions for the first images in the truth's order, as they were scored.
     """
 
     def __init__(self, truth: Truth, protocol: Protocol, task: str | None = None) -> None:
         self.truth, self._protocol = truth, protocol
         self._tally = Tally(truth, protocol.rules, task)
-        self._waiting: dict[int, SceneGraph] = {}
+        self.sample: Predictions = {}
+        self._resized: Predictions = {}  # held to the end, as they are judged together
+        self._waiting: Predictions = {}
         self._waiting_size = 0
 
     def add(self, image: int, graph: SceneGraph) -> None:
@@ -48,20 +53,43 @@ class Scorer:
             tally.predicted[image] = True
             tally.counts["unscored images"] += graph.relation_scores is None
 
-        self._waiting[image] = _in_pixels_of(graph, *truth.sizes[image])
-        self._waiting_size += 1 + len(graph.labels) + len(graph.predicates)
-        if self._waiting_size >= _BATCH_SIZE:
-            self._score_waiting()
+        size, true_size = (graph.width, graph.height), truth.sizes[image]
+        if true_size == (1, 1) and not all(size) and graph.boxes.max(initial=0) > 2:
+            raise SggError(
+                f"{graph.file_name!r} has boxes in pixels, but the truth's are from 0 to 1; give "
+                'each line of the predictions the image\'s "width" and "height"'
+            )
+        if not is_resized(graph, true_size):
+            self._queue(image, graph)
+        elif (1, 1) in (size, true_size):  # fractions of the image, as Open Images has
+            self._queue(image, rescaled(graph, np.divide(true_size, size, dtype=float)))
+        else:
+            self._resized[image] = graph
 
     def finish(self) -> Tally:
+        """Score what is left, and return the tally."""
+        if resized := self._resized:
+            self._resized, scored = {}, np.flatnonzero(self._tally.seen)
+            for image, graph in in_true_pixels(self.truth, resized, scored).items():
+                self._tally.counts["scaled images"] += graph is not resized[image]
+                self._tally.counts["misrecorded sizes"] += graph is resized[image]
+                self._queue(image, graph)
         if self._waiting:
             self._score_waiting()
         return self._tally
+
+    def _queue(self, image: int, graph: SceneGraph) -> None:
+        self._waiting[image] = graph
+        self._waiting_size += 1 + len(graph.labels) + len(graph.predicates)
+        if self._waiting_size >= _BATCH_SIZE:
+            self._score_waiting()
 
     def _score_waiting(self) -> None:
         matcher = Matcher(self.truth, self._pack_waiting())
         for name, rule in self._protocol.rules.items():
             np.minimum.at(self._tally.first_hits[name], *matcher.hits(rule))
+        if not self._tally.has_several_predicates:
+            self._tally.has_several_predicates = matcher.has_several_predicates()
         self._count_boxes(matcher)
         self._note_progress(matcher)
         if self._protocol.precision_rules:
@@ -69,6 +97,7 @@ class Scorer:
 
     def _pack_waiting(self) -> Columns:
         images, graphs = list(self._waiting), list(self._waiting.values())
+        self.sample = dict(sorted((self.sample | self._waiting).items())[:_SAMPLE_SIZE])
         self._waiting, self._waiting_size = {}, 0
         # Ranked under their own sorted names, so that the truth has no say in a tie.
         vocabulary = Vocabulary.from_graphs(graphs)
@@ -112,25 +141,6 @@ class Scorer:
                 correct[listed],
             )
         )
-
-
-def _in_pixels_of(graph: SceneGraph, width: int | None, height: int | None) -> SceneGraph:
-    """The predictions, if their boxes can be compared with those of a true image of this size."""
-    if not (width and height and graph.width and graph.height and graph.labels):
-        return graph
-    size, true_size = (graph.width, graph.height), (width, height)
-    if nearly_same_size(size, true_size):
-        return graph
-    if (1, 1) in (size, true_size):  # fractions of the image, as Open Images has
-        return replace(graph, boxes=graph.boxes * np.tile(np.divide(true_size, size), 2))
-    # Scaling would be a guess: a recorded size is as often wrong as a photo is resized.
-    raise SggError(
-        "{!r} is {} x {} in the predictions, but {} x {} in the truth. ".format(
-            graph.file_name, *size, *true_size
-        )
-        + f"Name the photos that the model saw with {option('images')}, to fit the truth to "
-        "them, or give the predicted boxes and sizes in the truth's pixels"
-    )
 
 
 def repeated_image(name: str) -> SggError:

@@ -16,7 +16,7 @@ def report_tables(report: Report) -> str:
         {"missed relations": cause, **{k: counts[cause] for k, counts in report.misses.items()}}
         for cause in causes
     ]
-    parts = [_heading(report, _task(report)), _metric_table(report.metrics)]
+    parts = [_heading(report, _task(report)), _metric_table(report.metrics) + _gaps(report)]
     return "\n\n".join([*parts, _named_rows("group", report.groups), _table(misses)])
 
 
@@ -37,7 +37,19 @@ def comparison_table(comparison: Comparison) -> str:
     )
     tasks = " against ".join(dict.fromkeys(map(_task, (comparison.first, comparison.second))))
     note = f"Intervals are from {comparison.resamples:,} paired resamples of the images."
-    return "\n\n".join([_heading(comparison.first, tasks), table, note])
+    return "\n\n".join(
+        [
+            _heading(comparison.first, tasks),
+            table + _gaps(comparison.first, comparison.second),
+            note,
+        ]
+    )
+
+
+def _gaps(*reports: Report) -> str:
+    if not any(report.constrained_only for report in reports):
+        return ""
+    return "\nNot measured without the graph constraint: the predictions have one predicate a pair."
 
 
 def _task(report: Report) -> str:

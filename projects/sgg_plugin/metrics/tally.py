@@ -14,6 +14,7 @@ from .matching import NEVER
 from .truth import Truth
 
 TASKS = ("predcls", "sgcls", "sgdet")
+MIN_PROBABILITY = 1e-5  # RelDN leaves the rest out of its Open Images lists
 
 
 class BoxState(IntEnum):
@@ -63,8 +64,10 @@ class Tally:
         first_hits: for each ranked list, the rank at which each row is first hit.
         box_states, pair_states: how far the predictions got with each true box and row.
         seen, predicted: for each image, whether it came, and whether it had relations.
+        has_several_predicates: whether any predicted pair of boxes has more than one.
         counts: of predicted "boxes", "inverted boxes", those that are a true box ("given boxes"),
-            those that also have its label ("given labels"), and "unscored" and "unknown images".
+            those that also have its label ("given labels"), "unscored", "unknown" and "scaled
+            images", and "misrecorded sizes".
     """
 
     def __init__(self, truth: Truth, rules: Iterable[str], task: str | None) -> None:
@@ -72,6 +75,8 @@ class Tally:
             raise SggError(f"there is no task {task!r}; choose from {', '.join(TASKS)}")
         row_count = len(truth.columns.images)
         self.stated_task = task
+        self.has_several_predicates = False
+        self._row_images = truth.columns.images
         self.first_hits = {rule: np.full(row_count, NEVER, np.int32) for rule in rules}
         self.box_states = np.zeros(len(truth.columns.boxes), np.int8)
         self.pair_states = np.zeros(row_count, np.int8)
@@ -95,22 +100,36 @@ class Tally:
 
     def hits(self, rule: str, ks: Sequence[int]) -> np.ndarray:
         """(rows, K), whether each row is hit by the first k predictions."""
-        return self.first_hits[rule][:, None] < np.array(ks)
+        ranks = self.first_hits[rule]
+        if self.detections:  # they are the lists, whose improbable ends do not count
+            lengths = np.bincount(self._probable_detections.images, minlength=len(self.seen))
+            ranks = np.where(ranks < lengths[self._row_images], ranks, NEVER)
+        return ranks[:, None] < np.array(ks)
 
     @cached_property
     def precision_curves(self) -> list[PrecisionCurve]:
         """One for each predicate. Read this only once all predictions are in."""
         if not self.detections:
             return []
-        images, predicates, scores, correct = map(
-            np.concatenate, zip(*self.detections, strict=True)
-        )
+        images, predicates, scores, correct = self._probable_detections
         curves = []
         for rows in groups(predicates).values():
             rows = rows[np.argsort(sort_key(-scores[rows], images[rows]))]
             ends = np.searchsorted(-scores[rows], -scores[rows], "right") - 1
             curves.append(PrecisionCurve(images[rows], correct[rows], ends))
         return curves
+
+    @cached_property
+    def _probable_detections(self) -> Detections:
+        """Those above `MIN_PROBABILITY`, be the scores probabilities, logits or logarithms."""
+        detections = Detections(*map(np.concatenate, zip(*self.detections, strict=True)))
+        scores = detections.scores
+        # So near 0, a probability's logit and its logarithm agree to five decimals.
+        logit = np.log(MIN_PROBABILITY / (1 - MIN_PROBABILITY))
+        kept = scores > (MIN_PROBABILITY if ((scores >= 0) & (scores <= 1)).all() else logit)
+        if 2 * kept.sum() < len(kept):  # scores of another kind, which only rank
+            return detections
+        return Detections(*(column[kept] for column in detections))
 
     def merge(self, other: "Tally") -> None:
         for rule, ranks in self.first_hits.items():
@@ -119,6 +138,7 @@ class Tally:
         np.maximum(self.pair_states, other.pair_states, out=self.pair_states)
         self.seen |= other.seen
         self.predicted |= other.predicted
+        self.has_several_predicates |= other.has_several_predicates
         self.detections += other.detections
         self.labels |= other.labels
         self.predicates |= other.predicates

@@ -20,6 +20,7 @@ class Truth:
 
     Args:
         distinct: whether a triplet that is annotated twice counts once.
+        relative_boxes: as in `Annotations`.
 
     Attributes:
         names, sizes: of each image, with or without relations.
@@ -28,7 +29,10 @@ class Truth:
         columns: with the rows sorted by `class_pairs`.
     """
 
-    def __init__(self, graphs: Iterable[SceneGraph], distinct: bool) -> None:
+    def __init__(
+        self, graphs: Iterable[SceneGraph], distinct: bool, relative_boxes: bool = False
+    ) -> None:
+        self.relative_boxes = relative_boxes
         graphs = sorted(graphs, key=lambda graph: (base_name(name := image_name(graph)), name))
         if not any(graph.predicates for graph in graphs):
             raise SggError("the truth has no relations, so there is nothing to recall")
@@ -51,6 +55,12 @@ class Truth:
         self.columns = self._all_rows.without_repeats() if distinct else self._all_rows
         self.class_pairs = self.columns.class_pairs(len(self.vocabulary.objects))
         self.row_counts = np.bincount(self.columns.images, minlength=len(graphs))
+
+    def boxes_of(self, image: int) -> SceneGraph:
+        """One image's size and boxes, without their labels and relations."""
+        start, end = np.searchsorted(self.columns.box_images, [image, image + 1])
+        boxes = self.columns.boxes[start:end]
+        return SceneGraph(self.names[image], *self.sizes[image], boxes, [""] * len(boxes))
 
     @cached_property
     def scored_images(self) -> np.ndarray:
