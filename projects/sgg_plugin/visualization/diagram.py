@@ -1,5 +1,9 @@
 """A graph as nodes and links: Graphviz's DOT and SVG, and networkx."""
 
+import os
+import shutil
+import subprocess
+import sys
 from typing import TYPE_CHECKING
 
 import graphviz
@@ -33,33 +37,41 @@ def to_dot(graph: SceneGraph) -> str:
 
 def to_svg(graph: SceneGraph) -> str:
     """The diagram, laid out by Graphviz's `dot` program."""
-    try:
-        return graphviz.pipe_string("dot", "svg", to_dot(graph), encoding="utf-8", quiet=True)
-    except graphviz.ExecutableNotFound as error:
+    # A program started as .venv/bin/python does not have its own environment on the PATH.
+    places = [
+        os.path.join(prefix, folder)
+        for prefix in (sys.prefix, sys.base_prefix)
+        for folder in ("bin", "Library/bin")  # the latter is conda's on Windows
+    ]
+    dot = shutil.which("dot", path=os.pathsep.join([*os.get_exec_path(), *places]))
+    if dot is None:
         raise SggError(
-            "SVG diagrams need Graphviz's `dot` on the PATH. Install it (`conda install graphviz`, "
+            "SVG diagrams need Graphviz's `dot` program. Install it (`conda install graphviz`, "
             "`apt install graphviz` or `brew install graphviz`), or ask for DOT instead."
-        ) from error
-    except graphviz.CalledProcessError as error:
-        raise SggError(f"Graphviz could not lay out {graph.file_name}: {error.stderr}") from error
+        )
+    run = subprocess.run([dot, "-Tsvg"], input=to_dot(graph), capture_output=True, encoding="utf-8")
+    if run.returncode:
+        raise SggError(f"Graphviz could not lay out {graph.file_name}: {run.stderr}")
+    return run.stdout
 
 
 def to_networkx(graph: SceneGraph) -> "networkx.MultiDiGraph":
-    """Nodes are rows of `graph.boxes`, with a label, name and box. Edges have a predicate.
+    """The graph for networkx, with only such attributes as GraphML and GEXF can hold.
 
-    Both have a score if the graph has scores.
+    Nodes are rows of `graph.boxes`, with a label, a name, x1, y1, x2 and y2. Edges have a
+    predicate. Both have a score if the graph has scores.
     """
     import networkx  # slow to import, and nothing else here needs it
 
-    network = networkx.MultiDiGraph(file_name=graph.file_name)
+    network = networkx.MultiDiGraph(file_name=printable(graph.file_name))
     for row, name in enumerate(instance_names(graph)):
         score = {} if graph.object_scores is None else {"score": float(graph.object_scores[row])}
-        box = graph.boxes[row].tolist()
-        network.add_node(row, label=graph.labels[row], name=name, box=box, **score)
+        box = dict(zip(("x1", "y1", "x2", "y2"), map(float, graph.boxes[row]), strict=True))
+        network.add_node(row, label=printable(graph.labels[row]), name=name, **box, **score)
     for row, (subject, object_) in enumerate(graph.pairs.tolist()):
         scores = graph.relation_scores
         score = {} if scores is None else {"score": float(scores[row])}
-        network.add_edge(subject, object_, predicate=graph.predicates[row], **score)
+        network.add_edge(subject, object_, predicate=printable(graph.predicates[row]), **score)
     return network
 
 

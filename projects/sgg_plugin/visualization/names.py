@@ -26,13 +26,19 @@ def shortened(text: str, length: int) -> str:
     return f"{text[: length - tail - 1]}…{text[-tail:]}"
 
 
+def shown_labels(graph: SceneGraph) -> list[str]:
+    """The labels as every view shows them. A box without one is an "object"."""
+    return [printable(label) or "object" for label in graph.labels]
+
+
 def instance_names(graph: SceneGraph) -> list[str]:
     """The labels, numbered where there are several of a kind: "person 1", "person 2", "horse"."""
-    totals, seen = Counter(graph.labels), Counter[str]()
+    labels = shown_labels(graph)
+    totals, numbers = Counter(labels), Counter[str]()
     names = []
-    for label in graph.labels:
-        seen[label] += 1
-        names.append(printable(f"{label} {seen[label]}" if totals[label] > 1 else label))
+    for label in labels:
+        numbers[label] += 1
+        names.append(f"{label} {numbers[label]}" if totals[label] > 1 else label)
     return names
 
 

@@ -18,7 +18,7 @@ from PIL import Image
 from ..files import atomic_path
 from ..graph import SceneGraph
 from ..terminal import printable
-from .names import best_first, colour, emptiness, instance_names, title
+from .names import best_first, colour, emptiness, instance_names, shown_labels, title
 
 THUMBNAIL_SIDE = 600
 
@@ -76,7 +76,9 @@ def _size(entry: PageEntry) -> tuple[int, int]:
 def _graph_content(graph: SceneGraph) -> dict[str, Any]:
     graph = best_first(graph)
     scores = graph.relation_scores
-    objects = zip(graph.labels, instance_names(graph), graph.boxes.round(1).tolist(), strict=True)
+    objects = zip(
+        shown_labels(graph), instance_names(graph), graph.boxes.round(1).tolist(), strict=True
+    )
     relations = zip(
         graph.pairs[:, 0].tolist(),
         map(printable, graph.predicates),
@@ -86,7 +88,7 @@ def _graph_content(graph: SceneGraph) -> dict[str, Any]:
     )
     return dict(
         objects=[
-            dict(label=printable(label), name=name, box=box, colour=colour(row))
+            dict(label=label, name=name, box=box, colour=colour(row))
             for row, (label, name, box) in enumerate(objects)
         ],
         relations=list(relations),
