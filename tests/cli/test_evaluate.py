@@ -10,10 +10,11 @@ import pytest
 from PIL import Image
 
 from benchmarks.generated_graphs import generate
-from sgg_plugin import convert, evaluate
+from sgg_plugin import SggError, convert, evaluate
 from sgg_plugin.cli import main
 from sgg_plugin.formats.lines import write_lines
 from sgg_plugin.metrics.protocols import PROTOCOLS
+from sgg_plugin.visualization.recall import plot_predicate_recall
 
 TRUTH, PREDICTIONS = zip(*generate(6), strict=True)
 MANUAL = Path(__file__).parents[2] / "docs/evaluation.md"
@@ -155,3 +156,24 @@ def test_names_cannot_command_the_terminal(capsys, caplog, options):
     status, out, _ = sgg(capsys, arguments)
     assert status == 0 and "[2J" in out
     assert not {"\x1b", "\x9b"} & set(out + "".join(caplog.messages))
+
+
+def test_the_plot_replaces_only_an_earlier_plot_unless_asked(capsys):
+    Path("mine.svg").write_text("mine")
+    status, out, err = sgg(capsys, "test.jsonl graphs.jsonl --plot mine.svg")
+    assert (status, out, Path("mine.svg").read_text()) == (1, "", "mine") and "--overwrite" in err
+    with pytest.raises(SggError, match="exists"):
+        plot_predicate_recall({"a": evaluate(TRUTH, PREDICTIONS)}, "mine.svg")
+    assert sgg(capsys, "test.jsonl graphs.jsonl --plot mine.svg --overwrite")[0] == 0
+    assert sgg(capsys, "test.jsonl baseline.jsonl --plot mine.svg")[0] == 0
+    assert "<svg" in Path("mine.svg").read_text()
+
+
+@pytest.mark.parametrize("target", ["0.jpg --images .", "link.png"])
+def test_the_plot_never_replaces_an_input_or_a_photo_of_the_truth(capsys, target):
+    Image.new("L", (800, 600)).save("0.jpg")
+    Path("link.png").hardlink_to("graphs.jsonl")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    status, _, err = sgg(capsys, f"test.jsonl graphs.jsonl --overwrite --plot {target}")
+    assert status == 1 and "it is an input" in err
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before

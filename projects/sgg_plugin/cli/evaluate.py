@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+from itertools import chain
 
 from ..terminal import printable
 from ._reading import add_reading_options, reading_options
@@ -26,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--skip-unknown-images", action="store_true", help="allow images that TRUTH lacks")
     add("--per-predicate", action="store_true", help="also print each predicate's recall")
     add("--plot", metavar="FILE", help="draw recall per predicate (.png, .svg, .pdf)")
+    add("--overwrite", action="store_true", help="let the plot replace a file, but no input")
     add("--json", action="store_true", help="print the whole report as JSON")
     add_reading_options(parser)
 
@@ -43,6 +45,19 @@ def run(arguments: argparse.Namespace) -> None:
     truth = read_annotations(arguments.truth, **{"images": [], **reading_options(arguments)})
     if arguments.images:  # photos that merely lie beside the truth must not change a figure
         truth = repair_sizes(truth)
+    if arguments.plot:
+        from ..visualization.charts import chart_outputs
+
+        files = ("predictions", "second", "train", "zero_shot", "novel")
+        inputs = chain(
+            [
+                *truth.files,
+                *(arguments.exclude or ()),
+                *(getattr(arguments, name) for name in files),
+            ],
+            map(truth.image_path, truth.graphs),
+        )
+        outputs = chart_outputs(arguments.plot, "recall plot", inputs, arguments.overwrite)
 
     result: Report | Comparison
     if arguments.second:
@@ -61,4 +76,4 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.plot:
         from ..visualization.recall import plot_predicate_recall
 
-        plot_predicate_recall(reports, arguments.plot)
+        plot_predicate_recall(reports, arguments.plot, outputs)

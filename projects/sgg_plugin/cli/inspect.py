@@ -18,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--limit", type=int, default=100, metavar="N", help="images to draw (default: 100)"
     )
+    parser.add_argument("--overwrite", action="store_true", help="replace files, but no input")
     add_reading_options(parser)
 
 
@@ -27,14 +28,21 @@ def run(arguments: argparse.Namespace) -> None:
     report = inspect(arguments.annotations, **reading_options(arguments))
     print(json.dumps(report.as_dict()) if arguments.json else report, flush=True)
     if arguments.plot or arguments.draw:
+        from ..files import Outputs
+        from ..visualization.charts import chart_outputs
         from ..visualization.ground_truth import draw_annotations, plot_frequencies
 
+        annotations = report.annotations
+        photos = map(annotations.image_path, annotations.graphs)
+        inputs = [*annotations.files, *(arguments.exclude or ()), *photos]
+        plot = arguments.plot or arguments.draw / "frequencies.png"
+        plot_outputs = chart_outputs(plot, "inspect plot", inputs, arguments.overwrite)
         if arguments.draw:
-            drawn = draw_annotations(report.annotations, arguments.draw, arguments.limit)
+            outputs = Outputs(arguments.draw, "inspect pictures", inputs, arguments.overwrite)
+            drawn = draw_annotations(annotations, outputs, arguments.limit)
             print(
                 f"Drew {len(drawn):,} of {report.images:,} images in {arguments.draw}",
                 file=sys.stderr,
             )
-        plot = arguments.plot or arguments.draw / "frequencies.png"
-        plot_frequencies(report, plot)
+        plot_frequencies(report, plot, plot_outputs)
         print(f"Plotted the frequencies in {plot}", file=sys.stderr)

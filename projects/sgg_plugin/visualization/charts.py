@@ -1,17 +1,31 @@
-"""What the charts share."""
+"""Saving a chart."""
 
-from os import PathLike
+from collections.abc import Iterable
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
 from ..errors import SggError
-from ..files import atomic_path
+from ..files import Outputs, PathName
 
 
-def save_chart(figure: Figure, path: str | PathLike[str]) -> None:
-    """The suffix of `path` picks the format."""
+def chart_outputs(
+    path: PathName, producer: str, inputs: Iterable[PathName | None] = (), overwrite: bool = False
+) -> Outputs:
+    """The guard of a chart's file. It refuses a bad path now, before the slow work."""
+    outputs = Outputs(Path(path).parent, producer, inputs, overwrite)
+    _check(path, outputs)
+    return outputs
+
+
+def save_chart(figure: Figure, path: PathName, outputs: Outputs) -> None:
+    """Write the figure in the format that the suffix of `path` names."""
+    _check(path, outputs)
+    with outputs.writing(path) as scratch:
+        figure.savefig(scratch, dpi=150)
+
+
+def _check(path: PathName, outputs: Outputs) -> None:
     if Path(path).suffix.lower() not in (".png", ".svg", ".pdf", ".jpg"):
         raise SggError(f"the plot's name {path} must end in .png, .svg, .pdf or .jpg")
-    with atomic_path(path) as scratch:
-        figure.savefig(scratch, dpi=150)
+    outputs.check(path)

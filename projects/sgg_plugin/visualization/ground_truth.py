@@ -9,8 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image
 
-from ..files import atomic_path
+from ..files import Outputs, PathName
 from ..formats import Annotations
+from ..formats.image_names import base_name
 from ..graph import SceneGraph
 from ..inspection import Inspection
 from ..terminal import printable
@@ -23,8 +24,8 @@ _BLANK_SIDE = 800
 _PLOTTED_NAMES = 40
 
 
-def draw_annotations(annotations: Annotations, folder: str | Path, limit: int = 100) -> list[Path]:
-    """Draw up to `limit` images into a folder, and return the pictures' paths.
+def draw_annotations(annotations: Annotations, outputs: Outputs, limit: int = 100) -> list[Path]:
+    """Draw up to `limit` images into the folder of `outputs`, and return the pictures' paths.
 
     Annotated photos come first. An image whose photo is absent is drawn on grey.
     """
@@ -33,18 +34,19 @@ def draw_annotations(annotations: Annotations, folder: str | Path, limit: int = 
         return annotations.image_path(graph) is None, not (graph.labels or graph.captions)
 
     graphs, paths = sorted(annotations.usable_graphs, key=rank)[: max(limit, 0)], []
-    for number, graph in enumerate(graphs, 1):
+    for number, graph in enumerate(graphs, 1):  # with the number, no two pictures share a name
+        stem = re.sub(r"[^\w.-]+", "_", Path(base_name(graph.file_name)).stem)[-50:]
+        paths.append(outputs.folder / f"{number:03}-{stem}.jpg")
+        outputs.check(paths[-1])
+    for graph, path in zip(graphs, paths, strict=True):
         photo, graph = annotations.image_path(graph), _with_regions_as_objects(graph)
         picture = draw_graph(photo, graph) if photo else _draw_on_grey(graph)
-        # With the number, no two pictures share a name, and none replaces its own photo.
-        stem = re.sub(r"[^\w.-]+", "_", Path(graph.file_name).stem)[-50:]
-        paths.append(Path(folder, f"{number:03}-{stem}.jpg"))
-        with atomic_path(paths[-1]) as scratch:
-            picture.convert("RGB").save(scratch, quality=90)
+        with outputs.writing(path) as scratch:
+            picture.save(scratch, quality=90)
     return paths
 
 
-def plot_frequencies(report: Inspection, path: str | Path) -> None:
+def plot_frequencies(report: Inspection, path: PathName, outputs: Outputs) -> None:
     """Plot the commonest objects and predicates by name, above the whole tail of each."""
     figure = Figure(figsize=(12, 10), layout="constrained")
     tops, tails = figure.subplots(2, 2, height_ratios=[4, 1])
@@ -52,7 +54,7 @@ def plot_frequencies(report: Inspection, path: str | Path) -> None:
     for column, (kind, counts) in enumerate(kinds.items()):
         tops[column].set_title(f"{len(counts):,} {kind}")
         _plot_counts(tops[column], tails[column], counts, PALETTE[1 + column])
-    save_chart(figure, path)
+    save_chart(figure, path, outputs)
 
 
 def _plot_counts(top: Axes, tail: Axes, counts: dict[str, int], colour: str) -> None:

@@ -1,15 +1,15 @@
 """A bar chart of recall per predicate."""
 
 from collections.abc import Mapping
-from os import PathLike
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
+from ..files import Outputs, PathName
 from ..metrics import Report
 from ..terminal import printable
-from .charts import save_chart
+from .charts import chart_outputs, save_chart
 from .fonts import text_style
 from .names import shortened
 
@@ -17,12 +17,15 @@ _MAX_BARS = 100
 _GROUP_COLOURS = {"head": "#0072b2", "body": "#009e73", "tail": "#e69f00"}
 
 
-def plot_predicate_recall(reports: Mapping[str, Report], path: str | PathLike[str]) -> None:
+def plot_predicate_recall(
+    reports: Mapping[str, Report], path: PathName, outputs: Outputs | None = None
+) -> None:
     """Draw recall at the largest K, most frequent predicate first.
 
     Args:
         reports: one model or several on the same split, under their names for the legend.
         path: its suffix picks the format, such as .png, .svg or .pdf.
+        outputs: decides what may be replaced. By default, only an earlier chart of recall.
     """
     report = next(iter(reports.values()))
     shown = dict(list(report.predicates.items())[:_MAX_BARS])
@@ -57,4 +60,4 @@ def plot_predicate_recall(reports: Mapping[str, Report], path: str | PathLike[st
     axes.set(title=title, ylabel=f"{metric} (%)", ylim=(0, 100), xlim=(-1, len(shown)))
     axes.set_xlabel("predicate (true relations)")
     axes.spines[["top", "right"]].set_visible(False)
-    save_chart(figure, path)
+    save_chart(figure, path, outputs or chart_outputs(path, "recall plot"))
