@@ -20,7 +20,7 @@ def test_inspect_draws_with_and_without_photos(tmp_path):
     path = samples.jsonl(tmp_path)
     save(path, path.read_text().replace("11.jpg", "../../gone.jpg").replace("hat", "$\\\\frac{$"))
     assert main(["inspect", str(path), "--draw", str(tmp_path / "out")]) == 0
-    pictures = sorted((tmp_path / "out").iterdir())
+    pictures = sorted((tmp_path / "out").glob("[!.]*"))
     assert [each.name for each in pictures] == ["001-12.jpg", "002-gone.jpg", "frequencies.png"]
     assert all(len(Image.open(each).getcolors(2**20)) > 100 for each in pictures)
 
