@@ -1,13 +1,20 @@
+import subprocess
+import sys
 from itertools import combinations
 
 import numpy as np
 import pytest
+import torch
+from detectron2.data import Metadata
+from detectron2.structures import Boxes, Instances
+from detectron2.utils.visualizer import Visualizer
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from sgg_plugin.visualization import draw_graph
-from sgg_plugin.visualization.picture import GraphVisualizer
+from sgg_plugin import SggError, Vocabulary
+from sgg_plugin.structures import Relations
+from sgg_plugin.visualization import GraphVisualizer, draw_graph
 from tests.graphs import make_graph, riders
 
 SCRIPTS = ["杯子", "カップ", "컵", "فنجان", "चम्मच", "ช้อน", "כוס", "чашка", "ጽዋ", "🐎"]
@@ -84,3 +91,75 @@ def test_the_quick_image_is_the_visualizers_own():
     output = visualizer.draw_graph(riders())
     difference = np.asarray(visualizer.to_image()).astype(int) - output.get_image()
     assert np.abs(difference).mean() < 0.5
+
+
+PHOTO = np.zeros((100, 200, 3), np.uint8)
+
+
+def detections(scale=1):
+    boxes = Boxes(scale * torch.tensor([[50.0, 25, 150, 75], [10, 10, 30, 40]]))
+    fields = dict(pred_classes=torch.tensor([1, 0]), scores=torch.tensor([0.75, 0.5]))
+    return Instances((100 * scale, 200 * scale), pred_boxes=boxes, **fields)
+
+
+def words_of(graph, metadata=None):
+    return [text.get_text() for text in GraphVisualizer(PHOTO, metadata).draw_graph(graph).ax.texts]
+
+
+@pytest.mark.parametrize("scale", [1, 3])
+def test_a_models_output_is_drawn_as_its_graph_is(scale):
+    relations = Relations(torch.tensor([[0, 1]]), torch.tensor([0]), torch.tensor([0.25]))
+    vocabulary = Vocabulary(["hat", "man"], ["wear"])
+    output = dict(instances=detections(scale), relations=relations, vocabulary=vocabulary)
+    graph = make_graph(
+        [("man", [50, 25, 150, 75]), ("hat", [10, 10, 30, 40])], [(0, "wear", 1, 0.25)]
+    )
+    assert draw_graph(PHOTO, output) == draw_graph(PHOTO, graph)
+    assert words_of(output) == ["man", "hat", "wear", "0.25", "man", "wear", "hat"]
+
+
+def test_a_plain_detectors_output_is_drawn():
+    output, metadata = {"instances": detections()}, Metadata(thing_classes=["hat", "man"])
+    assert words_of(output, metadata) == ["man", "hat", "no relations found"]
+    assert words_of(detections()) == ["1", "0", "no relations found"]
+    assert words_of(detections()[:0]) == ["no objects found"]
+    graph = make_graph([("man", [50, 25, 150, 75]), ("hat", [10, 10, 30, 40])])
+    assert draw_graph(PHOTO, output, metadata) == draw_graph(PHOTO, graph)
+    with pytest.raises(SggError, match="one image's output"):
+        draw_graph(PHOTO, [output])
+
+
+def test_it_draws_what_detectron2s_visualizer_does():
+    images = []
+    for kind in (Visualizer, GraphVisualizer):
+        np.random.seed(0)
+        visualizer = kind(PHOTO, Metadata(thing_classes=["hat", "man"]), scale=1.5)
+        images.append(visualizer.draw_instance_predictions(detections()).get_image())
+    assert images[0].any() and np.array_equal(*images)
+
+
+@pytest.mark.parametrize("is_first", [True, False])
+def test_inherited_methods_keep_the_photos_pixels_beside_a_graph(is_first):
+    visualizer = GraphVisualizer(np.zeros((20, 200, 3), np.uint8))  # to 800 x 80, 80 from the top
+    steps = [
+        lambda: visualizer.draw_polygon(
+            np.array([[50, 5], [150, 5], [150, 15], [50, 15]]), "r", "r", 1
+        ),
+        lambda: visualizer.draw_graph(make_graph([])),
+    ]
+    for step in steps if is_first else steps[::-1]:
+        step()
+    rows, columns = np.nonzero(visualizer.output.get_image()[:, :800, 0] > 128)
+    extent = [columns.min(), rows.min(), columns.max(), rows.max()]
+    assert extent == pytest.approx([200, 100, 600, 140], abs=4)
+
+
+def test_a_box_without_a_label_is_an_object():
+    assert words_of(make_graph([("", [10, 10, 50, 50])]))[0] == "object"
+
+
+def test_the_other_views_import_no_torch():
+    program = (
+        "import sys; from sgg_plugin.visualization import *; assert 'torch' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)

@@ -1,5 +1,9 @@
 """Views of a graph: text, a picture, a node-link diagram and a web page."""
 
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
 from PIL import Image
 
 from ..errors import needs_detectron2
@@ -21,11 +25,27 @@ __all__ = [
 ]
 
 
-def draw_graph(photo: Photo, graph: SceneGraph) -> Image.Image:
-    """The picture of predictions or annotations, whose boxes are in the photo's pixels."""
-    with needs_detectron2("Drawing"):  # the other views do without
-        from .picture import GraphVisualizer
+def draw_graph(
+    photo: Photo, graph: SceneGraph | dict[str, Any], metadata: Any = None
+) -> Image.Image:
+    """The picture of a graph on its photo.
 
-    visualizer = GraphVisualizer(load_photo(photo))
-    visualizer.draw_graph(graph)
-    return visualizer.to_image()
+    Args:
+        photo: a path, a PIL image or an RGB array.
+        graph: a `SceneGraph` in the photo's pixels, or a model's output for the photo, as
+            `model([inputs])[0]` and detectron2's `DefaultPredictor` give it.
+        metadata: detectron2's, whose `thing_classes` name a plain detector's classes.
+    """
+    return _picture().draw_picture(load_photo(photo), graph, metadata)
+
+
+def __getattr__(name: str) -> Any:
+    if name != "GraphVisualizer":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return _picture().GraphVisualizer
+
+
+def _picture() -> ModuleType:
+    """Imported on first use, since the other views need no torch."""
+    with needs_detectron2("Drawing"):
+        return import_module(f"{__name__}.picture")

@@ -1,16 +1,28 @@
 """A graph drawn over its photo, with the list of triplets beside it."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
+from detectron2.data import Metadata
+from detectron2.structures import Instances
 from detectron2.utils.visualizer import VisImage, Visualizer
-from matplotlib.patches import FancyBboxPatch, Polygon
+from matplotlib.artist import Artist, setp
+from matplotlib.lines import Line2D
+from matplotlib.patches import FancyBboxPatch, Polygon, Rectangle
 from matplotlib.text import Text
+from matplotlib.transforms import Affine2D
 from PIL import Image
 
+from ..errors import SggError
 from ..graph import SceneGraph
+from ..structures import to_scene_graph
 from ..terminal import printable
 from .fonts import text_style
 from .layout import LabelLayout, centre, curve_between
 from .names import best_first, colour, emptiness, instance_names, shortened
+
+Drawable = SceneGraph | dict[str, Any] | Instances
 
 # Sizes are in pixels of the picture, whatever the photo's.
 _LONG_SIDE = (800, 1280)
@@ -29,24 +41,26 @@ _MAX_LETTERS = 28
 
 
 class GraphVisualizer(Visualizer):
-    """Draws a `SceneGraph`. No label covers another: one that finds no room is left out."""
+    """detectron2's `Visualizer`, with the same arguments, that also draws a scene graph.
 
-    def __init__(self, photo: Image.Image) -> None:
-        self._scale = float(np.clip(max(photo.size), *_LONG_SIDE)) / max(photo.size)
-        size = [max(round(side * self._scale), 1) for side in photo.size]
-        self._width, self._height = (max(side, _SHORT_SIDE) for side in size)
-        self._offset = (np.array([self._width, self._height]) - size) // 2
-        self._background = Image.new("RGB", (self._width + _PANEL_WIDTH, self._height), _PAPER)
-        resized = photo.resize((size[0], size[1]), Image.Resampling.BICUBIC, reducing_gap=2)
-        self._background.paste(resized, tuple(self._offset.tolist()))
-        super().__init__(self._background)
-        self._points_per_pixel = 72 / self.output.dpi
-        self._default_font_size = 10 * self._points_per_pixel  # sets the width of box lines
-        self.output.ax.autoscale(False)
-        self._layout = LabelLayout(self._width, self._height)
+    The inherited methods take the photo's pixels, both before and after `draw_graph`.
 
-    def draw_graph(self, graph: SceneGraph) -> VisImage:
-        graph = best_first(graph)
+    Example:
+        GraphVisualizer(rgb, metadata).draw_graph(predictor(bgr)).save("graph.png")
+    """
+
+    def draw_graph(self, graph: Drawable) -> VisImage:
+        """Draw boxes, labels and arrows, and list the triplets in a panel to the right.
+
+        No label covers another: one that finds no room is left out. The photo is resized to a
+        long side of 800 to 1280 pixels, and a `scale` above 1 raises that limit.
+
+        Args:
+            graph: a `SceneGraph` in the photo's pixels, or a model's output for the photo. A
+                plain detector's classes are named by the metadata's `thing_classes`.
+        """
+        graph = best_first(_as_graph(graph, (self.output.width, self.output.height), self.metadata))
+        self._add_panel()
         names = instance_names(graph)
         places = self._draw_objects(graph, names, _rows_to_draw(graph))
         for row, (subject, object_) in enumerate(graph.pairs[:_MAX_ARROWS].tolist()):
@@ -56,27 +70,64 @@ class GraphVisualizer(Visualizer):
         self._draw_panel(graph, names, unlabelled=len(names) - len(places))
         return self.output
 
+    def _add_panel(self) -> None:
+        """Enlarge the figure around the photo's axes, which keep their coordinates."""
+        output, photo = self.output, Image.fromarray(self.img)
+        size = _drawn_size(photo.size, output.scale)
+        self._photo = photo.resize(size, Image.Resampling.BICUBIC, reducing_gap=2)
+        self._width, self._height = (max(side, _SHORT_SIDE) for side in size)
+        self._offset = (np.array([self._width, self._height]) - size) // 2
+        self._layout = LabelLayout(self._width, self._height)
+        self._points_per_pixel = 72 / output.dpi
+
+        canvas = np.array([self._width + _PANEL_WIDTH, self._height])
+        output.fig.set_size_inches((canvas + 0.01) / output.dpi)  # matplotlib rounds down
+        output.fig.set(frameon=True, facecolor=_PAPER)
+        corner = self._offset[0], self._height - self._offset[1] - size[1]
+        output.ax.set(aspect="auto", position=np.r_[corner, size] / np.tile(canvas + 0.01, 2))
+        output.ax.autoscale(False)
+        if size != photo.size:
+            output.ax.images[0].set_data(np.asarray(self._photo))
+        to_inches = Affine2D().translate(0, -self._height).scale(1 / output.dpi, -1 / output.dpi)
+        self._picture_pixels = to_inches + output.fig.dpi_scale_trans
+
+        # Text and lines are sized in points, so they must follow the photo.
+        growth = max(size) / max(photo.size) / output.scale
+        output.scale *= growth
+        for text in output.ax.texts:
+            text.set_fontsize(text.get_fontsize() * growth)
+        for shape in [*output.ax.patches, *output.ax.lines]:
+            shape.set_linewidth(shape.get_linewidth() * growth)
+
     def to_image(self) -> Image.Image:
         """What `output.get_image()` shows, without matplotlib's slow resampling of the photo."""
-        [photo] = self.output.ax.images
-        photo.set_visible(False)
+        backdrop = self.output.ax.images[0], self.output.fig.patch
+        setp(backdrop, visible=False)
         self.output.canvas.draw()
-        photo.set_visible(True)
+        setp(backdrop, visible=True)
         drawing = Image.fromarray(np.asarray(self.output.canvas.buffer_rgba()))
-        picture = self._background.copy()
+        picture = Image.new("RGB", drawing.size, _PAPER)
+        picture.paste(self._photo, tuple(self._offset.tolist()))
         picture.paste(drawing, mask=drawing)
         return picture
+
+    def _add(self, artist: Artist) -> None:
+        """Draw a shape or text that is placed in pixels of the whole picture."""
+        artist.set(transform=self._picture_pixels, clip_on=False)
+        self.output.ax.add_artist(artist)
 
     def _draw_objects(
         self, graph: SceneGraph, names: list[str], rows: list[int]
     ) -> dict[int, np.ndarray]:
         """Draw these boxes, and return the place of each label. Earlier rows choose first."""
-        boxes = graph.boxes * self._scale + np.tile(self._offset, 2)
+        boxes = graph.boxes * self.output.scale + np.tile(self._offset, 2)
         boxes = boxes.clip(1, [self._width - 1, self._height - 1] * 2)
         self._layout.keep_in_sight(boxes[rows[: 2 * _MAX_ARROWS]])
         places = {}
         for position, row in enumerate(rows):
-            self.draw_box(boxes[row], alpha=0.95, edge_color=colour(row))
+            corner, sides = tuple(boxes[row, :2]), boxes[row, 2:] - boxes[row, :2]
+            style = dict(fill=False, ec=colour(row), lw=2.5 * self._points_per_pixel, alpha=0.95)
+            self._add(Rectangle(corner, *sides, **style))
             if position < _MAX_LABELS:
                 text, size = self._text(names[row], "black")
                 place = self._layout.on_box(size, boxes[row], room=6 * _LABEL_HEIGHT)
@@ -93,7 +144,7 @@ class GraphVisualizer(Visualizer):
         """For a box with no room beside it: a place nearby, and a dotted line to the box."""
         place = self._layout.near(size, point, reach=3 * _LABEL_HEIGHT)
         if place is not None:
-            self.draw_line(*np.transpose([point, centre(place)]), tint, ":", linewidth=1.2)
+            self._add(Line2D(*np.transpose([point, centre(place)]), color=tint, ls=":", lw=1.2))
         return place
 
     def _draw_relation(self, predicate: str, start: np.ndarray, end: np.ndarray, tint: str) -> None:
@@ -110,10 +161,10 @@ class GraphVisualizer(Visualizer):
         if not len(shaft):
             return
         for line_colour, width in ((_PAPER, 4.5), (tint, 2.2)):
-            self.draw_line(*shaft.T, line_colour, linewidth=width * self._points_per_pixel)
+            self._add(Line2D(*shaft.T, color=line_colour, lw=width * self._points_per_pixel))
         across = (tip - shaft[-1])[::-1] * [0.5, -0.5]
         corners = [tip, shaft[-1] + across, shaft[-1] - across]
-        self.output.ax.add_artist(Polygon(corners, fc=tint, ec=_PAPER, lw=0.8, zorder=3))
+        self._add(Polygon(corners, fc=tint, ec=_PAPER, lw=0.8, zorder=3))
 
     def _draw_panel(self, graph: SceneGraph, names: list[str], unlabelled: int) -> None:
         room = (self._height - 2 * _MARGIN) // _ROW_HEIGHT - bool(unlabelled)
@@ -165,13 +216,56 @@ class GraphVisualizer(Visualizer):
         self, text: Text, place: np.ndarray, fill: str | None, edge: str = "none"
     ) -> None:
         text.set_position(tuple(centre(place)))
-        self.output.ax.add_artist(text)
+        self._add(text)
         if fill:
             width, height = place[2:] - place[:2]
             shape = "round,pad=0,rounding_size=5"
-            self.output.ax.add_artist(
+            self._add(
                 FancyBboxPatch(tuple(place[:2]), width, height, shape, fc=fill, ec=edge, zorder=4)
             )
+
+
+def draw_picture(photo: Image.Image, graph: Drawable, metadata: Metadata | None) -> Image.Image:
+    """`GraphVisualizer`'s picture. The photo is resized first, which is quicker for a large one."""
+    size = _drawn_size(photo.size)
+    graph = _as_graph(graph, photo.size, metadata)
+    visualizer = GraphVisualizer(photo.resize(size, Image.Resampling.BICUBIC, reducing_gap=2))
+    visualizer.draw_graph(replace(graph, boxes=graph.boxes * max(size) / max(photo.size)))
+    return visualizer.to_image()
+
+
+def _drawn_size(size: tuple[int, int], scale: float = 1) -> tuple[int, int]:
+    long_side = np.clip(max(size) * scale, _LONG_SIDE[0], _LONG_SIDE[1] * max(scale, 1))
+    width, height = (max(round(side * long_side / max(size)), 1) for side in size)
+    return width, height
+
+
+def _as_graph(output: Drawable, size: tuple[int, int], metadata: Metadata | None) -> SceneGraph:
+    """A model's output as a graph in the pixels of a photo of this (width, height)."""
+    if isinstance(output, SceneGraph):
+        return output
+    output = {"instances": output} if isinstance(output, Instances) else output
+    if not (isinstance(output, dict) and hasattr(output.get("instances"), "pred_boxes")):
+        raise SggError(
+            'expected a SceneGraph, or one image\'s output with "instances" that have pred_boxes, '
+            "such as model([inputs])[0]"
+        )
+    graph = to_scene_graph({}, output) if "relations" in output else _detections(output, metadata)
+    # Without "height" and "width" in its input, a model answers in the resized image's pixels.
+    factors = np.divide(size, output["instances"].image_size[::-1])
+    return replace(graph, boxes=graph.boxes * np.tile(factors, 2))
+
+
+def _detections(output: dict[str, Any], metadata: Metadata | None) -> SceneGraph:
+    """A plain detector's boxes. As in `Visualizer`, a class without a name shows its id."""
+    fields = output["instances"].get_fields()
+    names = metadata.get("thing_classes", ()) if metadata else ()
+    names = dict(enumerate(output["vocabulary"].objects if "vocabulary" in output else names))
+    boxes = np.reshape(fields["pred_boxes"].tensor.tolist(), (-1, 4))
+    classes = fields["pred_classes"].tolist() if "pred_classes" in fields else [""] * len(boxes)
+    labels = [names.get(class_id, str(class_id)) for class_id in classes]
+    scores = np.array(fields["scores"].tolist()) if "scores" in fields else None
+    return SceneGraph("", boxes=boxes, labels=labels, object_scores=scores)
 
 
 def _rows_to_draw(graph: SceneGraph) -> list[int]:
