@@ -12,34 +12,31 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from tqdm import tqdm
 
 from ..errors import SggError
-from ..files import atomic_path
+from ..files import PathName
 from ..formats import Annotations, read_annotations
 from ..formats.lines import encode_line
 from ..graph import SceneGraph
 from ..terminal import printable
-from ..visualization import draw_graph, to_dot, to_svg
+from ..visualization import to_svg
+from .distributed import all_gather, broadcast_call, process_group
 from .predictor import Prediction, Predictor, check_every, gather
 from .prefetch import prefetch_map
-from .results import FolderInUseError, ResultFolder
+from .results import DIAGRAM_WRITERS, FolderInUseError, ResultFolder
 from .sources import ImageSource, as_list, without_repeats
-from .team import Team, join_team
 from .video import count_frames
 from .view import view
 
-PathName = str | os.PathLike[str]
-
 DEFAULT_OUTPUT = Path("output", "predictions")
-_DIAGRAMS = {"dot": to_dot, "svg": to_svg}
 _MODEL_FILES = ("model.safetensors", "config.yaml", "vocabulary.json")
 
 
 @dataclass
 class JobSummary:
-    """
+    """What `predict_to_folder` did.
+
     Attributes:
         written, reused: how many graphs this run made, and how many an earlier one had made.
         skipped: the error of each input that could not be used.
@@ -81,45 +78,84 @@ def predict_to_folder(
         options: those of `Predictor`.
     """
     photos = as_list(inputs)
-    _check(photos, boxes, every, diagram)
+    _check_arguments(photos, boxes, every, diagram)
     annotations = read_annotations(boxes) if isinstance(boxes, str | os.PathLike) else boxes
-    with join_team() as team, ExitStack() as locks:
-        sources = team.once(lambda: without_repeats(gather(photos, annotations)))
+    with process_group() as (rank, world_size), ExitStack() as locks:
+        sources = broadcast_call(lambda: without_repeats(gather(photos, annotations)), rank)
         predictor = Predictor(**options)
+        summary = JobSummary(Path(output or DEFAULT_OUTPUT), is_first_process=rank == 0)
 
-        def begin() -> tuple[_Writer, list[ImageSource]]:
+        def resume() -> tuple[ResultFolder, list[ImageSource]]:
             settings = _settings(predictor, annotations, every)
             folder = _claim_folder(output, settings, overwrite, locks)
-            writer = _Writer(folder, pictures, diagram, predictor.features)
-            writer.resume(sources, on_graph)
-            return writer, sources
+            folder.pictures, folder.diagram, folder.features = pictures, diagram, predictor.features
+            for graph, picture in folder.resume(sources):
+                summary.reused += 1
+                summary.picture = picture or summary.picture
+                on_graph(graph)
+            return folder, [source for source in sources if None not in source.finished_frames]
 
-        writer, sources = team.once(begin)
-        summary = _work(predictor, sources, every, writer, team, on_graph)
+        folder, pending = broadcast_call(resume, rank)
+        summary.folder = folder.path
+        _predict(predictor, pending[rank::world_size], every, folder, summary, on_graph)
+        summaries = all_gather(summary)
+        summary.written = sum(part.written for part in summaries)
+        summary.reused = summaries[0].reused
+        summary.skipped = [error for part in summaries for error in part.skipped]
         if html and summary.written + summary.reused:
             has_truth = annotations and any(graph.predicates for graph in annotations.graphs)
             truth = annotations if has_truth else None
-            summary.page = team.once(lambda: view(summary.folder, truth=truth))
+            summary.page = broadcast_call(lambda: view(folder.path, truth=truth), rank)
     return summary
 
 
-def _check(photos: list, boxes: object, every: int, diagram: str | None) -> None:
-    """All that can be refused before the model is loaded."""
+def _predict(
+    predictor: Predictor,
+    sources: list[ImageSource],
+    every: int,
+    folder: ResultFolder,
+    summary: JobSummary,
+    on_graph: Callable[[SceneGraph], None],
+) -> None:
+    """Predict this process's share into the folder, and count it in `summary`."""
+    total = sum(_images_left(source, every) for source in sources)
+    is_hidden = not summary.is_first_process or total < 2
+    interval = 0.2 if sys.stderr.isatty() else 30  # a log file needs few lines
+    with tqdm(total=total, unit=" images", disable=is_hidden, mininterval=interval) as progress:
+
+        def skip(error: SggError) -> None:
+            summary.skipped.append(error)
+            with tqdm.external_write_mode(sys.stderr):
+                logging.getLogger(__name__).warning("Skipped %s", printable(str(error)))
+            progress.update()
+
+        def write(prediction: Prediction) -> None:
+            summary.picture = folder.write(prediction.graph, prediction.photo) or summary.picture
+            on_graph(prediction.graph)
+            progress.update()
+
+        # A thread draws and writes while the model has the next images.
+        predictions = predictor.run(sources, every, skip)
+        summary.written = sum(1 for _ in prefetch_map(write, predictions, predictor.batch_size))
+
+
+def _check_arguments(photos: list, boxes: object, every: int, diagram: str | None) -> None:
+    """Refuse bad arguments before torch is imported."""
     check_every(every)
     if not photos and boxes is None:
         raise SggError("name a photo, a folder or a video, or give annotations as --boxes")
-    if not all(isinstance(each, str | os.PathLike) for each in photos):
+    if not all(isinstance(photo, str | os.PathLike) for photo in photos):
         raise SggError("a folder of results needs files as inputs; use Predictor for arrays")
     if photos and not any(map(os.path.exists, photos)):
         raise SggError(f"{photos[0]}: No such file or directory")
-    if diagram not in (None, *_DIAGRAMS):
+    if diagram not in (None, *DIAGRAM_WRITERS):
         raise SggError(f"a diagram is 'dot' or 'svg', not {diagram!r}")
     if diagram == "svg":
-        to_svg(SceneGraph("an empty graph"))
+        to_svg(SceneGraph("an empty graph"))  # fails without Graphviz
 
 
 def _settings(predictor: Predictor, annotations: Annotations | None, every: int) -> dict[str, Any]:
-    """All that a graph depends on, besides its photo."""
+    """What a graph depends on, besides its photo."""
     model = hashlib.sha256()
     for name in _MODEL_FILES:
         with Path(predictor.folder, name).open("rb") as file:
@@ -146,96 +182,6 @@ def _claim_folder(
             if output or overwrite:
                 raise
     return folder
-
-
-@dataclass
-class _Writer:
-    folder: ResultFolder
-    pictures: bool
-    diagram: str | None
-    features: bool
-    reused: int = 0
-    last_picture: Path | None = None
-
-    def resume(self, sources: list[ImageSource], on_graph: Callable[[SceneGraph], None]) -> None:
-        def is_whole(graph: SceneGraph, source: ImageSource) -> bool:
-            files = self._files(graph, has_photo=source.path is not None)
-            if not all(path.exists() for path in files.values()):
-                return False
-            self.reused += 1
-            self.last_picture = files.get("picture", self.last_picture)
-            on_graph(graph)
-            return True
-
-        self.folder.resume(sources, is_whole)
-
-    def write(self, prediction: Prediction) -> SceneGraph:
-        graph, photo = prediction.graph, prediction.photo
-        files = self._files(graph, has_photo=photo is not None)
-        if photo and "picture" in files:
-            with atomic_path(files["picture"]) as scratch:
-                draw_graph(photo, graph).save(scratch, quality=90, subsampling="4:4:4")
-            self.last_picture = files["picture"]
-        if self.diagram:
-            with atomic_path(files["diagram"]) as scratch:
-                scratch.write_text(_DIAGRAMS[self.diagram](graph), encoding="utf-8")
-        if graph.object_features is not None and graph.relation_features is not None:
-            with atomic_path(files["features"]) as scratch:
-                np.savez(scratch, objects=graph.object_features, relations=graph.relation_features)
-        self.folder.append(graph)
-        return graph
-
-    def _files(self, graph: SceneGraph, has_photo: bool) -> dict[str, Path]:
-        files = {}
-        if self.pictures and has_photo:
-            files["picture"] = self.folder.file_for(graph, "pictures", ".jpg")
-        if self.diagram:
-            files["diagram"] = self.folder.file_for(graph, "diagrams", f".{self.diagram}")
-        if self.features:
-            files["features"] = self.folder.file_for(graph, "features", ".npz")
-        return files
-
-
-def _work(
-    predictor: Predictor,
-    sources: list[ImageSource],
-    every: int,
-    writer: _Writer,
-    team: Team,
-    on_graph: Callable[[SceneGraph], None],
-) -> JobSummary:
-    own = [source for source in sources if None not in source.finished_frames][
-        team.rank :: team.size
-    ]
-    total = sum(_images_left(source, every) for source in own)
-    skipped: list[SggError] = []
-    is_hidden = team.rank > 0 or total < 2
-    # In a log file, a line every half minute is enough.
-    pause = 0.2 if sys.stderr.isatty() else 30
-    with tqdm(total=total, unit=" images", disable=is_hidden, mininterval=pause) as progress:
-
-        def skip(error: SggError) -> None:
-            skipped.append(error)
-            with tqdm.external_write_mode(sys.stderr):
-                logging.getLogger(__name__).warning("Skipped %s", printable(str(error)))
-            progress.update()
-
-        def finish(prediction: Prediction) -> None:
-            on_graph(writer.write(prediction))
-            progress.update()
-
-        # Drawing and writing go on while the model has the next images.
-        predictions = predictor.run(own, every, skip)
-        written = sum(1 for _ in prefetch_map(finish, predictions, predictor.batch_size))
-    counts, errors = zip(*team.gather((written, skipped)), strict=True)
-    return JobSummary(
-        writer.folder.path,
-        written=sum(counts),
-        reused=writer.reused,
-        skipped=[error for some in errors for error in some],
-        picture=writer.last_picture,
-        is_first_process=team.rank == 0,
-    )
 
 
 def _images_left(source: ImageSource, every: int) -> int:

@@ -6,22 +6,26 @@ import logging
 import os
 import shutil
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 import msgspec
+import numpy as np
 from filelock import FileLock, Timeout
+from PIL import Image
 
 from ..errors import InputError
 from ..files import atomic_path
 from ..formats.lines import encode_line, read_lines, write_lines
 from ..graph import SceneGraph
+from ..visualization import draw_graph, to_dot, to_svg
 from .sources import RESULT_FOLDERS, RUN_FILE, ImageSource, path_name
 
 GRAPHS_FILE, PAGE_FILE = "graphs.jsonl", "index.html"
+DIAGRAM_WRITERS = {"dot": to_dot, "svg": to_svg}
 
 _MAX_NAME_BYTES = 200
 
@@ -46,6 +50,9 @@ class ResultFolder:
     """`graphs.jsonl` grows by whole lines. A graph's other files are written before its line."""
 
     path: Path
+    pictures: bool = False
+    diagram: str | None = None
+    features: bool = False
 
     @property
     def graphs_file(self) -> Path:
@@ -74,55 +81,79 @@ class ResultFolder:
                 self._write_run(_Run(settings))
             yield
 
-    def resume(
-        self, sources: list[ImageSource], is_whole: Callable[[SceneGraph, ImageSource], bool]
-    ) -> None:
-        """Give the sources names that no other file has here, and mark what is already done."""
+    def resume(self, sources: list[ImageSource]) -> Iterator[tuple[SceneGraph, Path | None]]:
+        """Name the sources, mark their finished frames, and yield those graphs and pictures."""
         run = self._read_run()
         assert run is not None
         changed = _register(sources, run.files)
         by_name = {source.name: source for source in sources}
         self._drop_torn_line()
         stale: dict[str, set[int | None]] = defaultdict(set)
-        for graph in self.graphs():
+        for graph in self._graphs():
             if source := by_name.get(graph.file_name):
-                is_valid = source.name not in changed and is_whole(graph, source)
-                (source.finished_frames if is_valid else stale[source.name]).add(graph.frame)
+                paths = self._paths(graph, has_photo=source.path is not None)
+                if source.name in changed or not all(map(Path.exists, paths.values())):
+                    stale[source.name].add(graph.frame)
+                else:
+                    source.finished_frames.add(graph.frame)
+                    yield graph, paths.get("pictures")
         if redone := changed & stale.keys():
             message = f"{len(redone):,} files have changed, such as {min(redone)}, and are redone."
             logging.getLogger(__name__).warning(message)
         if stale:
-            kept = (each for each in self.graphs() if each.frame not in stale[each.file_name])
+            kept = (graph for graph in self._graphs() if graph.frame not in stale[graph.file_name])
             write_lines(kept, self.graphs_file)
         self._write_run(run)  # last, so that a changed file's old result never passes as new
 
-    def graphs(self) -> Iterator[SceneGraph]:
-        return read_lines(self.graphs_file) if self.graphs_file.exists() else iter(())
-
-    def append(self, graph: SceneGraph) -> None:
+    def write(self, graph: SceneGraph, photo: Image.Image | None) -> Path | None:
+        """Add a graph and its other files, and return its picture's path."""
+        paths = self._paths(graph, has_photo=photo is not None)
+        for kind, path in paths.items():
+            with atomic_path(path) as scratch:
+                if kind == "pictures" and photo:
+                    draw_graph(photo, graph).save(scratch, quality=90, subsampling="4:4:4")
+                elif kind == "diagrams" and self.diagram:
+                    scratch.write_text(DIAGRAM_WRITERS[self.diagram](graph), encoding="utf-8")
+                else:
+                    arrays = graph.object_features, graph.relation_features
+                    np.savez(
+                        scratch, objects=np.asarray(arrays[0]), relations=np.asarray(arrays[1])
+                    )
         line = encode_line(graph)
         with FileLock(self.path / ".append.lock"), self.graphs_file.open("ab") as file:
             end = file.tell()
             if os.write(file.fileno(), line) < len(line):
                 file.truncate(end)
                 raise InputError(self.graphs_file, "the disk is full; free some room and run again")
+        return paths.get("pictures")
 
-    def file_for(self, graph: SceneGraph, kind: str, suffix: str) -> Path:
-        """Within the folder, and another for each name, whatever the annotations call the image."""
+    def _graphs(self) -> Iterator[SceneGraph]:
+        return read_lines(self.graphs_file) if self.graphs_file.exists() else iter(())
+
+    def _paths(self, graph: SceneGraph, has_photo: bool) -> dict[str, Path]:
+        """A graph's files by subfolder: inside this folder and distinct, whatever its name is."""
+        suffixes = {
+            "pictures": self.pictures and has_photo and ".jpg",
+            "diagrams": self.diagram and f".{self.diagram}",
+            "features": self.features and ".npz",
+        }
         parts = PurePosixPath(graph.file_name.replace("\\", "/")).parts
         *folders, name = (part.replace("/", "_") if part != ".." else "__" for part in parts or "_")
         if len(name.encode()) > _MAX_NAME_BYTES:
             name = f"{name[:40]}.{hashlib.sha256(name.encode()).hexdigest()[:16]}"
-        if graph.frame is not None:
-            return self.path.joinpath(kind, *folders, name, f"{graph.frame:06d}{suffix}")
-        # "a.jpg" gives "a.svg", and "a.png" gives "a.png.svg".
+        # "a.jpg" gives "a.svg", "a.png" gives "a.png.svg", and "a.mp4" gives "a.mp4/000000.svg".
         stem = name.removesuffix(".jpg") if name.count(".") == 1 else name + "." * ("." not in name)
-        return self.path.joinpath(kind, *folders, stem + suffix)
+        stem = stem if graph.frame is None else f"{name}/{graph.frame:06d}"
+        return {
+            kind: self.path.joinpath(kind, *folders, f"{stem}{suffix}")
+            for kind, suffix in suffixes.items()
+            if suffix
+        }
 
     def photo_paths(self) -> dict[str, Path]:
         """Where each name's photo or video was when it was read."""
-        run = self._read_run()
-        return {name: Path(it.path) for name, it in run.files.items() if it.path} if run else {}
+        files = run.files if (run := self._read_run()) else {}
+        return {name: Path(file.path) for name, file in files.items() if file.path}
 
     def _refuse_other_peoples_files(self) -> None:
         if not (self.path / RUN_FILE).exists():

@@ -11,6 +11,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from ..errors import InputError
+from ..files import PathName
 from ..formats import Annotations, read_annotations
 from ..formats.image_names import ImageIndex, image_name
 from ..formats.lines import read_lines
@@ -22,8 +23,6 @@ from ..visualization.page import THUMBNAIL_SIDE
 from .prefetch import prefetch_map
 from .results import PAGE_FILE, ResultFolder
 from .video import read_frames
-
-PathName = str | os.PathLike[str]
 
 MAX_PAGE_IMAGES = 5_000  # about 200 MB, past which browsers struggle
 
@@ -59,16 +58,16 @@ def view(
 
     annotations = read_annotations(truth) if isinstance(truth, str | os.PathLike) else truth
     entries = _with_truth(graphs, annotations)
-    recorded = folder.photo_paths()
+    recorded_paths = folder.photo_paths()
     finder = PhotoFinder(map(Path, images), {graph.file_name for graph in graphs})
 
     def photo_of(entry: PageEntry) -> Path | None:
         name = entry.graph.file_name
-        beside_truth = annotations.image_path(entry.truth) if annotations and entry.truth else None
-        return finder.find(name) or recorded.get(name) or beside_truth
+        truth_photo = annotations.image_path(entry.truth) if annotations and entry.truth else None
+        return finder.find(name) or recorded_paths.get(name) or truth_photo
 
-    filled = prefetch_map(_with_photo, _with_frames(entries, photo_of), depth=8, threads=4)
-    write_page(tqdm(filled, "page", len(entries), leave=False, delay=2, disable=None), page, note)
+    loaded = prefetch_map(_with_photo, _with_frames(entries, photo_of), depth=8, threads=4)
+    write_page(tqdm(loaded, "page", len(entries), leave=False, delay=2, disable=None), page, note)
     return page
 
 
@@ -89,24 +88,24 @@ def _with_truth(graphs: list[SceneGraph], annotations: Annotations | None) -> li
 def _with_frames(
     entries: list[PageEntry], photo_of: Callable[[PageEntry], Path | None]
 ) -> Iterator[tuple[PageEntry, Path | None]]:
-    """Entries with their frame, which a video gives only in order, or with their photo's path."""
+    """Each entry with its photo's path, or with its frame loaded: videos are read in order."""
     for _, group in groupby(entries, lambda entry: entry.graph.file_name):
-        alike = list(group)
-        path = photo_of(alike[0])
-        if alike[0].graph.frame is None:
-            yield from ((entry, path) for entry in alike)
+        file_entries = list(group)
+        path = photo_of(file_entries[0])
+        if file_entries[0].graph.frame is None:
+            yield from ((entry, path) for entry in file_entries)
             continue
-        waiting = {entry.graph.frame: entry for entry in alike}
+        pending = {entry.graph.frame: entry for entry in file_entries}
         with suppress(InputError):
-            for number, photo in read_frames(path, waiting.__contains__) if path else ():
-                yield replace(waiting.pop(number), photo=photo), None
-                if not waiting:
+            for number, photo in read_frames(path, pending.__contains__) if path else ():
+                yield replace(pending.pop(number), photo=photo), None
+                if not pending:
                     break
-        yield from ((entry, None) for entry in waiting.values())
+        yield from ((entry, None) for entry in pending.values())
 
 
-def _with_photo(located: tuple[PageEntry, Path | None]) -> PageEntry:
-    entry, path = located
+def _with_photo(entry_and_path: tuple[PageEntry, Path | None]) -> PageEntry:
+    entry, path = entry_and_path
     if path is None:
         return entry
     try:
