@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from sgg_plugin.prediction import predict_to_folder
 from tests.tiny_models import prior_model, random_model
 
 
@@ -14,6 +15,17 @@ def detecting(tmp_path_factory):
 @pytest.fixture(scope="session")
 def prior(tmp_path_factory):
     return prior_model(tmp_path_factory.mktemp("prior") / "model")
+
+
+@pytest.fixture
+def run(detecting, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(inputs="in", output="out", **options):
+        defaults = dict(model=detecting, min_score=0, top_k=3, pictures=False)
+        return predict_to_folder(inputs, output, **defaults | options)
+
+    return run
 
 
 @pytest.fixture

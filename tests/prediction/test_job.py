@@ -10,20 +10,9 @@ import pytest
 from sgg_plugin import SggError
 from sgg_plugin.cli import main
 from sgg_plugin.formats.lines import read_lines, write_lines
-from sgg_plugin.prediction import predict_to_folder, view
+from sgg_plugin.prediction import view
 from tests.graphs import make_graph, riders
 from tests.tiny_models import random_model
-
-
-@pytest.fixture
-def run(detecting, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def run(inputs="in", output="out", **options):
-        defaults = dict(model=detecting, min_score=0, top_k=3, pictures=False)
-        return predict_to_folder(inputs, output, **defaults | options)
-
-    return run
 
 
 @pytest.fixture
@@ -108,7 +97,7 @@ def test_the_default_folder_is_numbered_for_other_settings(run, photos):
 
 def test_files_that_are_not_ours_are_never_replaced(run, photo):
     mine = photo("out/pictures/x.jpg")
-    with pytest.raises(SggError, match="did not write its pictures"):
+    with pytest.raises(SggError, match="it holds inputs"):
         run(mine, pictures=True, overwrite=True)
     assert files("out") == ["pictures/x.jpg"]
 
@@ -178,3 +167,24 @@ def test_torchrun_shares_the_files(run, detecting, photos):
     shares = [[n for n in range(5) if f"{rank}]:{n}.jpg" in finished.stdout] for rank in (0, 1)]
     assert shares == [[0, 1, 3], [2, 4]]
     assert sorted(names()) == [path.name for path in photos]
+
+
+def test_no_line_of_the_command_holds_a_terminal_escape(run, detecting, photo, capsys):
+    name = "\x1b[2Ja\x1b]0;title\x07"
+    photo(f"{name}.jpg")
+    assert main(["predict", f"{name}.jpg", "--model", str(detecting), "--output", name]) == 0
+    assert main(["view", name]) == 0
+    assert main(["predict", f"{name}.png"]) == 1
+    with pytest.raises(SystemExit):
+        main(["predict", f"--{name}"])
+    text = "".join(capsys.readouterr())
+    assert all(part in text for part in ("Picture:", "index.html", "No such", "unrecognized"))
+    assert text.replace("\n", "").isprintable()
+
+
+def test_logged_warnings_hold_no_terminal_escape(tmp_path):
+    path = tmp_path / "\x1b[2J.jsonl"
+    path.write_text('{"file_name": "a.jpg"}\n' * 5001)
+    command = [sys.executable, "-m", "sgg_plugin", "view", path]
+    errors = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "first 5,000 images of  [2J.jsonl" in errors

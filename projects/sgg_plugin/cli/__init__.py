@@ -12,14 +12,28 @@ from collections.abc import Sequence
 from importlib import import_module
 from io import TextIOWrapper
 from pkgutil import iter_modules
+from typing import NoReturn
 
 from ..errors import SggError
+from ..terminal import printable_lines
+
+
+class _PrintableFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable_lines(super().format(record))
+
+
+class _PrintableParser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:  # it quotes arguments, which a glob may supply
+        super().error(printable_lines(message))
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
     arguments = _parser().parse_args(argv)
-    logging.basicConfig(format="%(message)s")
+    handler = logging.StreamHandler()
+    handler.setFormatter(_PrintableFormatter())
+    logging.basicConfig(handlers=[handler])
     if isinstance(sys.stdout, TextIOWrapper):  # a label may be outside the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -33,11 +47,22 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("sgg: out of memory", file=sys.stderr)
         return 1
     except (SggError, OSError) as error:
-        print(f"sgg: {error}", file=sys.stderr)
+        print(printable_lines(f"sgg: {error}"), file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("sgg: interrupted", file=sys.stderr)
         return 130
+
+
+def add_trust_option(parser: argparse.ArgumentParser) -> None:
+    """Add `--trust`, whose values become the list `trusted`."""
+    parser.add_argument(
+        "--trust",
+        action="append",
+        dest="trusted",
+        metavar="MODULE.CLASS",
+        help="let the model use this class from outside the package, and run its code (repeatable)",
+    )
 
 
 def discard_output() -> None:
@@ -46,7 +71,7 @@ def discard_output() -> None:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="sgg", description="Scene graphs from photos.")
+    parser = _PrintableParser(prog="sgg", description="Scene graphs from photos.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for module_info in iter_modules(__path__):
         if not module_info.name.startswith("_"):

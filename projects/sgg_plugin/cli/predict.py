@@ -7,7 +7,8 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from . import discard_output
+from ..terminal import printable
+from . import add_trust_option, discard_output
 from ._reading import add_reading_options, reading_options
 
 if TYPE_CHECKING:
@@ -48,6 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     for name, settings in _OPTIONS.items():
         parser.add_argument(f"--{name.replace('_', '-')}", **settings)
+    add_trust_option(parser)
     add_reading_options(parser)
 
 
@@ -61,10 +63,11 @@ def run(arguments: argparse.Namespace) -> int:
     if reading and not arguments.boxes:
         raise SggError(f"--{next(iter(reading)).replace('_', '-')} needs --boxes")
     boxes = arguments.boxes and read_annotations(arguments.boxes, **reading)
-    options = {name: value for name in _OPTIONS if (value := getattr(arguments, name)) is not None}
+    names = [*_OPTIONS, "trusted"]
+    options = {name: value for name in names if (value := getattr(arguments, name)) is not None}
     summary = predict_to_folder(arguments.inputs, boxes=boxes, on_graph=_print_graph, **options)
     if summary.is_first_process:
-        print(*_closing_lines(summary), sep="\n", file=sys.stderr)
+        print(*map(printable, _closing_lines(summary)), sep="\n", file=sys.stderr)
     return 1 if summary.skipped else 0
 
 
@@ -90,6 +93,8 @@ def _closing_lines(summary: "JobSummary") -> list[str]:
         lines.append(f"Picture: {summary.picture}" if total == 1 else f"Pictures: {pictures}")
     if summary.page:
         lines.append(f"Page: {summary.page}")
+    if summary.unnamed_boxes:
+        lines.append(f"Boxes that the model could not name: {summary.unnamed_boxes:,}")
     if summary.skipped:
         lines.append(f"Skipped inputs: {len(summary.skipped):,}, named above")
     return lines

@@ -2,6 +2,7 @@
 
 import argparse
 
+from ..terminal import printable
 from ._reading import add_reading_options, reading_options
 
 
@@ -9,6 +10,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("results", metavar="RESULTS", help="a folder of results, or a .jsonl file")
     parser.add_argument("--truth", metavar="ANNOTATIONS")
     parser.add_argument("--output", metavar="FILE", help="(default: RESULTS/index.html)")
+    parser.add_argument("--overwrite", action="store_true", help="replace another file at FILE")
     add_reading_options(parser)
 
 
@@ -17,4 +19,5 @@ def run(arguments: argparse.Namespace) -> None:
     from ..prediction import view
 
     truth = arguments.truth and read_annotations(arguments.truth, **reading_options(arguments))
-    print(view(arguments.results, arguments.output, truth=truth, images=arguments.images or ()))
+    options = dict(truth=truth, images=arguments.images or (), overwrite=arguments.overwrite)
+    print(printable(str(view(arguments.results, arguments.output, **options))))

@@ -5,7 +5,7 @@ import json
 import logging
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from itertools import count
@@ -15,7 +15,7 @@ from typing import Any
 from tqdm import tqdm
 
 from ..errors import SggError
-from ..files import PathName
+from ..files import OutputError, PathName
 from ..formats import Annotations, read_annotations
 from ..formats.lines import encode_line
 from ..graph import SceneGraph
@@ -24,13 +24,15 @@ from ..visualization import to_svg
 from .distributed import all_gather, broadcast_call, process_group
 from .predictor import Prediction, Predictor, check_every, gather
 from .prefetch import prefetch_map
-from .results import DIAGRAM_WRITERS, FolderInUseError, ResultFolder
+from .results import DIAGRAM_WRITERS, Extras, ResultFolder
 from .sources import ImageSource, as_list, without_repeats
 from .video import count_frames
 from .view import view
 
 DEFAULT_OUTPUT = Path("output", "predictions")
 _MODEL_FILES = ("model.safetensors", "config.yaml", "vocabulary.json")
+_PACKAGE = Path(__file__).parents[1]
+_NO_EFFECT_ON_GRAPHS = {"cli", "configs", "evaluation", "inspection", "metrics", "visualization"}
 
 
 @dataclass
@@ -39,6 +41,7 @@ class JobSummary:
 
     Attributes:
         written, reused: how many graphs this run made, and how many an earlier one had made.
+        unnamed_boxes: how many of their boxes have the label "", as the model could not name them.
         skipped: the error of each input that could not be used.
         picture: the last picture of this process's inputs.
         is_first_process: False in all but one of `torchrun`'s processes.
@@ -47,6 +50,7 @@ class JobSummary:
     folder: Path
     written: int = 0
     reused: int = 0
+    unnamed_boxes: int = 0
     skipped: list[SggError] = field(default_factory=list)
     picture: Path | None = None
     page: Path | None = None
@@ -73,7 +77,7 @@ def predict_to_folder(
         every: take every Nth frame of a video.
         diagram: "dot" or "svg", for a node-link diagram of each graph.
         html: write the viewer as index.html, with `boxes` as its ground truth.
-        overwrite: first delete the folder's earlier results.
+        overwrite: first delete the folder's earlier results, and no other file.
         on_graph: gets each graph, also those from an earlier run.
         options: those of `Predictor`.
     """
@@ -85,27 +89,43 @@ def predict_to_folder(
         predictor = Predictor(**options)
         summary = JobSummary(Path(output or DEFAULT_OUTPUT), is_first_process=rank == 0)
 
-        def resume() -> tuple[ResultFolder, list[ImageSource]]:
-            settings = _settings(predictor, annotations, every)
-            folder = _claim_folder(output, settings, overwrite, locks)
-            folder.pictures, folder.diagram, folder.features = pictures, diagram, predictor.features
-            for graph, picture in folder.resume(sources):
+        def resume() -> ResultFolder:
+            extras = Extras(pictures, diagram, predictor.features, html)
+            annotation_files = annotations.files if annotations else []
+            settings = _settings(predictor, options.get("trusted") or (), annotations, every)
+            for path in _output_candidates(output):
+                folder = ResultFolder(path, extras, sources, annotation_files, overwrite)
+                try:
+                    locks.enter_context(folder.claimed(settings))
+                    break
+                except OutputError:
+                    if output or overwrite:
+                        raise
+            for graph, picture in folder.resume():
                 summary.reused += 1
-                summary.picture = picture or summary.picture
-                on_graph(graph)
-            return folder, [source for source in sources if None not in source.finished_frames]
+                report(graph, picture)
+            return folder
 
-        folder, pending = broadcast_call(resume, rank)
+        def report(graph: SceneGraph, picture: Path | None) -> None:
+            summary.unnamed_boxes += graph.labels.count("")
+            summary.picture = picture or summary.picture
+            on_graph(graph)
+
+        folder = broadcast_call(resume, rank)
         summary.folder = folder.path
-        _predict(predictor, pending[rank::world_size], every, folder, summary, on_graph)
+        pending = [source for source in folder.sources if None not in source.finished_frames]
+        _predict(predictor, pending[rank::world_size], every, folder, summary, report)
         summaries = all_gather(summary)
         summary.written = sum(part.written for part in summaries)
         summary.reused = summaries[0].reused
+        summary.unnamed_boxes = sum(part.unnamed_boxes for part in summaries)
         summary.skipped = [error for part in summaries for error in part.skipped]
         if html and summary.written + summary.reused:
             has_truth = annotations and any(graph.predicates for graph in annotations.graphs)
             truth = annotations if has_truth else None
-            summary.page = broadcast_call(lambda: view(folder.path, truth=truth), rank)
+            summary.page = broadcast_call(
+                lambda: view(folder.path, truth=truth, overwrite=folder.overwrite), rank
+            )
     return summary
 
 
@@ -115,7 +135,7 @@ def _predict(
     every: int,
     folder: ResultFolder,
     summary: JobSummary,
-    on_graph: Callable[[SceneGraph], None],
+    report: Callable[[SceneGraph, Path | None], None],
 ) -> None:
     """Predict this process's share into the folder, and count it in `summary`."""
     total = sum(_images_left(source, every) for source in sources)
@@ -130,8 +150,7 @@ def _predict(
             progress.update()
 
         def write(prediction: Prediction) -> None:
-            summary.picture = folder.write(prediction.graph, prediction.photo) or summary.picture
-            on_graph(prediction.graph)
+            report(prediction.graph, folder.write(prediction.graph, prediction.photo))
             progress.update()
 
         # A thread draws and writes while the model has the next images.
@@ -154,34 +173,47 @@ def _check_arguments(photos: list, boxes: object, every: int, diagram: str | Non
         to_svg(SceneGraph("an empty graph"))  # fails without Graphviz
 
 
-def _settings(predictor: Predictor, annotations: Annotations | None, every: int) -> dict[str, Any]:
+def _output_candidates(output: PathName | None) -> Iterator[Path]:
+    yield Path(output or DEFAULT_OUTPUT)
+    yield from (Path(f"{DEFAULT_OUTPUT}-{number}") for number in count(2))
+
+
+def _settings(
+    predictor: Predictor, trusted: Iterable[str | type], annotations: Annotations | None, every: int
+) -> dict[str, Any]:
     """What a graph depends on, besides its photo."""
-    model = hashlib.sha256()
-    for name in _MODEL_FILES:
-        with Path(predictor.folder, name).open("rb") as file:
-            model.update(hashlib.file_digest(file, "sha256").digest())
     boxes = hashlib.sha256()
     for graph in annotations.graphs if annotations else ():
         boxes.update(encode_line(graph))
-    settings = {"model": model.hexdigest(), "boxes": annotations and boxes.hexdigest()}
+    settings = {
+        "version": _digest(_source_files(trusted)),
+        "model": _digest(Path(predictor.folder, name) for name in _MODEL_FILES),
+        "boxes": annotations and boxes.hexdigest(),
+        "every": every,
+    }
     for name in ("objects", "predicates", "top_k", "min_score", "predicates_per_pair", "bfloat16"):
         settings[name] = getattr(predictor, name)
-    return json.loads(json.dumps(settings | {"every": every}))  # as they will be read back
+    return json.loads(json.dumps(settings))  # as they will be read back
 
 
-def _claim_folder(
-    output: PathName | None, settings: dict[str, Any], overwrite: bool, locks: ExitStack
-) -> ResultFolder:
-    for number in count(1):
-        numbered = DEFAULT_OUTPUT if number == 1 else f"{DEFAULT_OUTPUT}-{number}"
-        folder = ResultFolder(Path(output or numbered))
-        try:
-            locks.enter_context(folder.claimed(settings, overwrite))
-            break
-        except FolderInUseError:
-            if output or overwrite:
-                raise
-    return folder
+def _source_files(trusted: Iterable[str | type]) -> list[Path]:
+    """The code that makes a graph. A version number would miss an update through git."""
+    files = [
+        path
+        for path in sorted(_PACKAGE.rglob("*.py"))
+        if path.relative_to(_PACKAGE).parts[0] not in _NO_EFFECT_ON_GRAPHS
+    ]
+    names = {cls.rpartition(".")[0] if isinstance(cls, str) else cls.__module__ for cls in trusted}
+    paths = (getattr(sys.modules.get(name), "__file__", None) for name in sorted(names))
+    return files + [Path(path) for path in paths if path and os.path.isfile(path)]
+
+
+def _digest(paths: Iterable[Path]) -> str:
+    digest = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
 
 
 def _images_left(source: ImageSource, every: int) -> int:

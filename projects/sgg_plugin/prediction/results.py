@@ -4,224 +4,229 @@ import hashlib
 import json
 import logging
 import os
-import shutil
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-import msgspec
 import numpy as np
-from filelock import FileLock, Timeout
+from filelock import FileLock
 from PIL import Image
 
 from ..errors import InputError
-from ..files import atomic_path
+from ..files import OutputError, Outputs
 from ..formats.lines import encode_line, read_lines, write_lines
 from ..graph import SceneGraph
 from ..visualization import draw_graph, to_dot, to_svg
-from .sources import RESULT_FOLDERS, RUN_FILE, ImageSource, path_name
+from .run_record import RunRecord
+from .sources import PRODUCER, RESULT_FOLDERS, RUN_FILE, ImageSource
+from .view import GRAPHS_FILE, PAGE_FILE, page_outputs
 
-GRAPHS_FILE, PAGE_FILE = "graphs.jsonl", "index.html"
 DIAGRAM_WRITERS = {"dot": to_dot, "svg": to_svg}
 
 _MAX_NAME_BYTES = 200
+_ELSEWHERE = "Choose another --output"
+_logger = logging.getLogger(__name__)
 
 
-class FolderInUseError(InputError):
-    """The folder has other results, or another run is writing to it."""
+@dataclass(frozen=True)
+class Extras:
+    """What a run writes besides `graphs.jsonl`. `diagram` is "dot" or "svg"."""
+
+    pictures: bool
+    diagram: str | None
+    features: bool
+    html: bool
 
 
-class _File(msgspec.Struct, array_like=True):
-    path: str | None
-    size: int = 0
-    modified: int = 0
-
-
-class _Run(msgspec.Struct):
-    settings: dict[str, Any]
-    files: dict[str, _File] = {}
-
-
-@dataclass
 class ResultFolder:
-    """`graphs.jsonl` grows by whole lines. A graph's other files are written before its line."""
+    """One run's output folder. It is used in the order `claimed`, `resume`, `write`.
 
-    path: Path
-    pictures: bool = False
-    diagram: str | None = None
-    features: bool = False
+    `graphs.jsonl` grows by whole lines, and a graph's other files are written before its line.
 
-    @property
-    def graphs_file(self) -> Path:
-        return self.path / GRAPHS_FILE
+    Args:
+        sources: the run's inputs. The attribute holds copies, with their names in this folder.
+        annotation_files: further inputs to protect.
+        overwrite: delete the earlier results. It has no force in a folder that never had any.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        extras: Extras,
+        sources: list[ImageSource],
+        annotation_files: Iterable[Path],
+        overwrite: bool,
+    ) -> None:
+        self.path, self.extras, self.graphs_file = path, extras, path / GRAPHS_FILE
+        self.sources = [replace(source) for source in sources]
+        self._inputs = [source.path for source in sources if source.path and not source.problem]
+        self._inputs += annotation_files
+        has_record = (path / RUN_FILE).exists()
+        self.overwrite = overwrite and has_record
+        self._remedy = _ELSEWHERE + ", or pass --overwrite" * has_record
+        self._outputs = Outputs(path, PRODUCER, self._inputs, self.overwrite, self._remedy)
 
     @contextmanager
-    def claimed(self, settings: dict[str, Any], overwrite: bool) -> Iterator[None]:
-        """Keep other runs out, and make sure that what is here has the same settings."""
-        self._refuse_other_peoples_files()
-        self.path.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = FileLock(self.path / ".run.lock").acquire(blocking=False)
-        except Timeout:
-            raise FolderInUseError(self.path, "another run is writing to this folder") from None
-        with lock:
-            earlier = None if overwrite else self._read_run()
-            if earlier and earlier.settings != settings and self._has_results():
-                changed = [key for key in settings if earlier.settings.get(key) != settings[key]]
-                raise FolderInUseError(
-                    self.path,
-                    f"it has the results of a run with other settings ({', '.join(changed)}). "
-                    "Choose another --output, or pass --overwrite to delete them",
-                )
-            if earlier is None or earlier.settings != settings:
-                self._clear()
-                self._write_run(_Run(settings))
+    def claimed(self, settings: dict[str, Any]) -> Iterator[None]:
+        """Keep other runs out. Raise `OutputError`, with nothing lost, if the folder is taken."""
+        with self._outputs.locked():
+            # Only a record without a manifest, as release 0.1.0 wrote, vouches for the graphs.
+            if self._outputs.owns(self.path / RUN_FILE):
+                Outputs(self.path, PRODUCER, remedy=_ELSEWHERE).check(self.graphs_file)
+            earlier = None if self.overwrite else RunRecord.read(self.path)
+            if earlier and earlier.settings != settings:
+                self._refuse_earlier_results(earlier.settings, settings)
+                earlier = None
+            self._record = earlier or RunRecord(settings)
+            self._changed = self._record.register(self.sources)
+            targets = self._check_targets()
+            if earlier is None:
+                self._clear(targets)
+                RunRecord(settings).write(self.path)
+                self._outputs.record(self.path / RUN_FILE, growing=True)
             yield
 
-    def resume(self, sources: list[ImageSource]) -> Iterator[tuple[SceneGraph, Path | None]]:
-        """Name the sources, mark their finished frames, and yield those graphs and pictures."""
-        run = self._read_run()
-        assert run is not None
-        changed = _register(sources, run.files)
-        by_name = {source.name: source for source in sources}
-        self._drop_torn_line()
+    def resume(self) -> Iterator[tuple[SceneGraph, Path | None]]:
+        """Yield each reusable graph and its picture, mark it in `sources`, and drop stale ones."""
+        by_name = {source.name: source for source in self.sources}
+        listed = set(self._outputs.paths())
         stale: dict[str, set[int | None]] = defaultdict(set)
+        stale_paths: list[Path] = []
+        self._end_last_line()
         for graph in self._graphs():
             if source := by_name.get(graph.file_name):
-                paths = self._paths(graph, has_photo=source.path is not None)
-                if source.name in changed or not all(map(Path.exists, paths.values())):
-                    stale[source.name].add(graph.frame)
-                else:
+                paths = self._paths(source.name, graph.frame, source.path is not None)
+                is_complete = all(path in listed and path.exists() for path in paths.values())
+                if is_complete and source.name not in self._changed:
                     source.finished_frames.add(graph.frame)
                     yield graph, paths.get("pictures")
-        if redone := changed & stale.keys():
+                    continue
+                for path in paths.values():
+                    self._outputs.check(path)
+                stale[source.name].add(graph.frame)
+                if source.name in self._changed:
+                    stale_paths += self._all_paths(source.name, graph.frame)
+        if redone := self._changed & stale.keys():
             message = f"{len(redone):,} files have changed, such as {min(redone)}, and are redone."
-            logging.getLogger(__name__).warning(message)
+            _logger.warning(message)
         if stale:
             kept = (graph for graph in self._graphs() if graph.frame not in stale[graph.file_name])
             write_lines(kept, self.graphs_file)
-        self._write_run(run)  # last, so that a changed file's old result never passes as new
+            self._outputs.delete(stale_paths)
+        self._record.write(self.path)  # last, or a changed file's old result could pass as new
 
     def write(self, graph: SceneGraph, photo: Image.Image | None) -> Path | None:
         """Add a graph and its other files, and return its picture's path."""
-        paths = self._paths(graph, has_photo=photo is not None)
-        for kind, path in paths.items():
-            with atomic_path(path) as scratch:
-                if kind == "pictures" and photo:
-                    draw_graph(photo, graph).save(scratch, quality=90, subsampling="4:4:4")
-                elif kind == "diagrams" and self.diagram:
-                    scratch.write_text(DIAGRAM_WRITERS[self.diagram](graph), encoding="utf-8")
-                else:
-                    arrays = graph.object_features, graph.relation_features
-                    np.savez(
-                        scratch, objects=np.asarray(arrays[0]), relations=np.asarray(arrays[1])
-                    )
+        paths = self._paths(graph.file_name, graph.frame, has_photo=photo is not None)
+        if photo and self.extras.pictures:
+            with self._outputs.writing(paths["pictures"]) as scratch:
+                draw_graph(photo, graph).save(scratch, quality=90, subsampling="4:4:4")
+        if self.extras.diagram:
+            with self._outputs.writing(paths["diagrams"]) as scratch:
+                scratch.write_text(DIAGRAM_WRITERS[self.extras.diagram](graph), encoding="utf-8")
+        if graph.object_features is not None and graph.relation_features is not None:
+            with self._outputs.writing(paths["features"]) as scratch:
+                np.savez(scratch, objects=graph.object_features, relations=graph.relation_features)
         line = encode_line(graph)
-        with FileLock(self.path / ".append.lock"), self.graphs_file.open("ab") as file:
+        self._outputs.record(self.graphs_file, growing=True)
+        with FileLock(self.path / ".sgg-append-lock"), self.graphs_file.open("ab") as file:
             end = file.tell()
             if os.write(file.fileno(), line) < len(line):
                 file.truncate(end)
                 raise InputError(self.graphs_file, "the disk is full; free some room and run again")
         return paths.get("pictures")
 
+    def _refuse_earlier_results(self, earlier: dict[str, Any], settings: dict[str, Any]) -> None:
+        if self.graphs_file.exists() and self.graphs_file.stat().st_size > 0:
+            keys = ", ".join(key for key in settings if earlier.get(key) != settings[key])
+            raise OutputError(
+                self.path,
+                f"it has the results of a run with other settings ({keys}). "
+                f"{_ELSEWHERE}, or pass --overwrite to delete them",
+            )
+
+    def _check_targets(self) -> set[Path]:
+        """Check the places of all the files that new and changed inputs need, and return them."""
+        self._outputs.check(self.graphs_file)
+        if self.extras.html:
+            page = self.path / PAGE_FILE
+            page_outputs(page, self._inputs, self.overwrite, self._remedy).check(page)
+        pictures = self.path / "pictures"
+        if self.extras.pictures and pictures.is_dir():
+            folders = {source.path.parent for source in self.sources if source.path}
+            if any(folder.resolve().is_relative_to(pictures.resolve()) for folder in folders):
+                problem = f"it holds inputs, so no picture is drawn there. {_ELSEWHERE}"
+                raise OutputError(pictures, problem)
+        targets: set[Path] = set()
+        for source in self.sources:
+            if source.name in self._changed and source.is_video:
+                for first in self._paths(source.name, 0, has_photo=True).values():
+                    targets.update(first.parent.glob(f"{'[0-9]' * 6}{first.suffix}"))
+            elif source.name in self._changed:
+                for frame in source.boxes or [None]:
+                    targets.update(
+                        self._paths(source.name, frame, source.path is not None).values()
+                    )
+        for path in targets:
+            self._outputs.check(path)
+        return targets
+
+    def _clear(self, targets: set[Path]) -> None:
+        """Delete the earlier results, as far as the manifest lists them."""
+        self.graphs_file.unlink(missing_ok=True)  # `_check_targets` has allowed it
+        if (self.path / RUN_FILE).exists():
+            page = self.path / PAGE_FILE
+            page_outputs(page, self._inputs).delete([page])
+            self._outputs.delete(set(self._outputs.paths()) - {self.path / RUN_FILE})
+            paths = (path for name in RESULT_FOLDERS for path in (self.path / name).rglob("*"))
+            if kept := [path for path in paths if path.is_file() and path not in targets]:
+                _logger.warning(f"Kept {len(kept):,} files that may be yours, such as {min(kept)}.")
+
     def _graphs(self) -> Iterator[SceneGraph]:
         return read_lines(self.graphs_file) if self.graphs_file.exists() else iter(())
 
-    def _paths(self, graph: SceneGraph, has_photo: bool) -> dict[str, Path]:
-        """A graph's files by subfolder: inside this folder and distinct, whatever its name is."""
+    def _end_last_line(self) -> None:
+        """Drop the half line that a power cut leaves, or end one that an editor left open."""
+        if not self.graphs_file.exists():
+            return
+        with self.graphs_file.open("rb+") as file:
+            if last_line := b"".join(line for line in file if not line.endswith(b"\n")):
+                try:
+                    json.loads(last_line)
+                    file.write(b"\n")
+                except (ValueError, RecursionError):
+                    file.truncate(file.tell() - len(last_line))
+
+    def _paths(self, name: str, frame: int | None, has_photo: bool) -> dict[str, Path]:
+        """The files that this run writes for an image, by subfolder."""
         suffixes = {
-            "pictures": self.pictures and has_photo and ".jpg",
-            "diagrams": self.diagram and f".{self.diagram}",
-            "features": self.features and ".npz",
+            "pictures": self.extras.pictures and has_photo and ".jpg",
+            "diagrams": self.extras.diagram and f".{self.extras.diagram}",
+            "features": self.extras.features and ".npz",
         }
-        parts = PurePosixPath(graph.file_name.replace("\\", "/")).parts
-        *folders, name = (part.replace("/", "_") if part != ".." else "__" for part in parts or "_")
-        if len(name.encode()) > _MAX_NAME_BYTES:
-            name = f"{name[:40]}.{hashlib.sha256(name.encode()).hexdigest()[:16]}"
-        # "a.jpg" gives "a.svg", "a.png" gives "a.png.svg", and "a.mp4" gives "a.mp4/000000.svg".
-        stem = name.removesuffix(".jpg") if name.count(".") == 1 else name + "." * ("." not in name)
-        stem = stem if graph.frame is None else f"{name}/{graph.frame:06d}"
-        return {
-            kind: self.path.joinpath(kind, *folders, f"{stem}{suffix}")
-            for kind, suffix in suffixes.items()
-            if suffix
-        }
+        stem = _stem(name, frame)
+        return {kind: self.path / kind / f"{stem}{end}" for kind, end in suffixes.items() if end}
 
-    def photo_paths(self) -> dict[str, Path]:
-        """Where each name's photo or video was when it was read."""
-        files = run.files if (run := self._read_run()) else {}
-        return {name: Path(file.path) for name, file in files.items() if file.path}
-
-    def _refuse_other_peoples_files(self) -> None:
-        if not (self.path / RUN_FILE).exists():
-            for name in (GRAPHS_FILE, PAGE_FILE, *RESULT_FOLDERS):
-                if os.path.lexists(self.path / name):
-                    problem = f"`sgg predict` did not write its {name}. Choose another --output"
-                    raise FolderInUseError(self.path, problem)
-
-    def _has_results(self) -> bool:
-        return self.graphs_file.exists() and self.graphs_file.stat().st_size > 0
-
-    def _clear(self) -> None:
-        for name in (GRAPHS_FILE, PAGE_FILE):
-            (self.path / name).unlink(missing_ok=True)
-        for name in RESULT_FOLDERS:
-            if (self.path / name).exists():
-                shutil.rmtree(self.path / name)
-
-    def _drop_torn_line(self) -> None:
-        """A power cut can leave half a line."""
-        if self.graphs_file.exists():
-            with self.graphs_file.open("rb+") as file:
-                file.truncate(sum(len(line) for line in file if line.endswith(b"\n")))
-
-    def _read_run(self) -> _Run | None:
-        path = self.path / RUN_FILE
-        try:  # json, unlike msgspec, takes paths that are not UTF-8
-            return msgspec.convert(json.loads(path.read_bytes()), _Run)
-        except FileNotFoundError:
-            return None
-        except (ValueError, RecursionError) as error:
-            raise FolderInUseError(path, f"it is damaged ({error}); pass --overwrite") from error
-
-    def _write_run(self, run: _Run) -> None:
-        with atomic_path(self.path / RUN_FILE) as scratch:
-            scratch.write_text(json.dumps(msgspec.to_builtins(run)), encoding="ascii")
+    def _all_paths(self, name: str, frame: int | None) -> list[Path]:
+        """The files that any run may have written for an image."""
+        stem = _stem(name, frame)
+        names = ("pictures/{}.jpg", "diagrams/{}.dot", "diagrams/{}.svg", "features/{}.npz")
+        return [self.path / pattern.format(stem) for pattern in names]
 
 
-def _register(sources: list[ImageSource], files: dict[str, _File]) -> set[str]:
-    """Add the sources to `files`, and return the names of those that are new or have changed."""
-    names = {file.path: name for name, file in files.items() if file.path}
-    taken = {name.casefold() for name in files}  # some file systems ignore case
-    changed = set()
-    for source in sources:
-        if source.problem:
-            continue
-        file = _describe(source.path)
-        if source.path and not source.boxes:  # annotations give each image its name
-            source.name = names.get(str(source.path)) or _free_name(source, taken)
-            taken.add(source.name.casefold())
-        if files.get(source.name) != file:
-            changed.add(source.name)
-            files[source.name] = file
-    return changed
+def _stem(file_name: str, frame: int | None) -> str:
+    """A relative path of its own for each image, whatever the annotations call it.
 
-
-def _describe(path: Path | None) -> _File:
-    if path is None or not os.path.exists(path):
-        return _File(None if path is None else str(path))
-    status = path.stat()
-    return _File(str(path), status.st_size, status.st_mtime_ns)
-
-
-def _free_name(source: ImageSource, taken: set[str]) -> str:
-    """The source's name, with as many more of its folders as make it new."""
-    assert source.path is not None
-    name, parts = source.name, source.path.parts[1:]
-    while name.casefold() in taken:
-        length = name.count("/") + 2
-        name = path_name(parts[-length:]) if length <= len(parts) else f"_/{name}"
-    return name
+    With a suffix, "a.jpg" gives "a.svg", "a.png" "a.png.svg", and "a.mp4" "a.mp4/000000.svg".
+    """
+    parts = PurePosixPath(file_name.replace("\\", "/")).parts
+    *folders, name = (part.replace("/", "_") if part != ".." else "__" for part in parts or "_")
+    if len(name.encode()) > _MAX_NAME_BYTES:
+        name = f"{name[:40]}.{hashlib.sha256(name.encode()).hexdigest()[:16]}"
+    if frame is not None:
+        return "/".join([*folders, name, f"{frame:06d}"])
+    stem = name.removesuffix(".jpg") if name.count(".") == 1 else name + "." * ("." not in name)
+    return "/".join([*folders, stem])

@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image
 
 from ..errors import InputError, SggError
+from ..files import Outputs
 from ..formats.image_names import VIDEO_SUFFIXES
 from ..graph import SceneGraph
 from ..images import PHOTO_SUFFIXES, Photo
@@ -16,6 +17,7 @@ from ..images import PHOTO_SUFFIXES, Photo
 Inputs = Photo | Iterable[Photo]
 
 RUN_FILE = "sgg-run.json"  # marks a folder of results
+PRODUCER = "predict"  # of its files, in the manifest
 RESULT_FOLDERS = ("pictures", "diagrams", "features")
 
 
@@ -95,15 +97,19 @@ def _files_in(folder: Path) -> Iterator[Path]:
     def refuse(error: OSError) -> None:
         raise InputError(error.filename, error.strerror or "it cannot be listed")
 
-    visited = set()
+    visited, results = set(), set()
     for parent, subfolders, names in os.walk(folder, onerror=refuse, followlinks=True):
         if (real := os.path.realpath(parent)) in visited:  # links can form a loop
             subfolders.clear()
             continue
         visited.add(real)
-        ours = RESULT_FOLDERS if RUN_FILE in names else ()
-        subfolders[:] = sorted(name for name in subfolders if name[0] != "." and name not in ours)
+        subfolders[:] = sorted(name for name in subfolders if name[0] != ".")
+        if RUN_FILE in names:
+            results.update(listed := Outputs(parent, PRODUCER).paths())
+            if not listed:  # release 0.1.0 kept no manifest
+                subfolders[:] = [name for name in subfolders if name not in RESULT_FOLDERS]
         for name in sorted(names):
             suffix = os.path.splitext(name)[1].lower()
-            if name[0] != "." and (suffix in PHOTO_SUFFIXES or suffix in VIDEO_SUFFIXES):
-                yield Path(parent, name)
+            is_media = suffix in PHOTO_SUFFIXES or suffix in VIDEO_SUFFIXES
+            if name[0] != "." and is_media and (path := Path(parent, name)) not in results:
+                yield path

@@ -1,17 +1,18 @@
 """The web page for a file or a folder of results."""
 
+import hashlib
 import logging
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 from pathlib import Path
 
 from tqdm import tqdm
 
 from ..errors import InputError
-from ..files import PathName
+from ..files import Outputs, PathName
 from ..formats import Annotations, read_annotations
 from ..formats.image_names import ImageIndex, image_name
 from ..formats.lines import read_lines
@@ -21,10 +22,15 @@ from ..images import load_photo, load_thumbnail
 from ..visualization import PageEntry, write_page
 from ..visualization.page import THUMBNAIL_SIDE
 from .prefetch import prefetch_map
-from .results import PAGE_FILE, ResultFolder
+from .run_record import RunRecord
 from .video import read_frames
 
+GRAPHS_FILE, PAGE_FILE = "graphs.jsonl", "index.html"
 MAX_PAGE_IMAGES = 5_000  # about 200 MB, past which browsers struggle
+
+# Release 0.1.0 kept no manifest. Its pages are known by the SHA-256 of all but their entries.
+_V1_PAGE_DIGEST = "d88f2c80768c4c80d8e4b2866e9bff09cd0b7d7cfd786e939ef34ba4b57e1aae"
+_V1_ENTRY_START = b'<script type="application/json" class="entry"'
 
 
 def view(
@@ -33,6 +39,7 @@ def view(
     *,
     truth: PathName | Annotations | None = None,
     images: Sequence[PathName] = (),
+    overwrite: bool = False,
 ) -> Path:
     """Write one self-contained page, and return its path.
 
@@ -41,10 +48,10 @@ def view(
         output: by default index.html in the folder, or the file's name with ".html".
         truth: annotations to show beside the predictions.
         images: folders of photos, where neither the run nor `truth` knows their place.
+        overwrite: replace a file at `output` that is not an unchanged page of this command.
     """
     results = Path(results)
-    folder = ResultFolder(results if results.is_dir() else results.parent)
-    lines = folder.graphs_file if results.is_dir() else results
+    lines = results / GRAPHS_FILE if results.is_dir() else results
     page = Path(output or (results / PAGE_FILE if results.is_dir() else f"{results}.html"))
     if page.suffix.lower() not in (".html", ".htm"):
         raise InputError(page, "the page's name must end in .html")
@@ -58,7 +65,8 @@ def view(
 
     annotations = read_annotations(truth) if isinstance(truth, str | os.PathLike) else truth
     entries = _with_truth(graphs, annotations)
-    recorded_paths = folder.photo_paths()
+    files = record.files if (record := RunRecord.read(lines.parent)) else {}
+    recorded_paths = {name: Path(file.path) for name, file in files.items() if file.path}
     finder = PhotoFinder(map(Path, images), {graph.file_name for graph in graphs})
 
     def photo_of(entry: PageEntry) -> Path | None:
@@ -67,8 +75,27 @@ def view(
         return finder.find(name) or recorded_paths.get(name) or truth_photo
 
     loaded = prefetch_map(_with_photo, _with_frames(entries, photo_of), depth=8, threads=4)
-    write_page(tqdm(loaded, "page", len(entries), leave=False, delay=2, disable=None), page, note)
+    inputs = chain([lines], annotations.files if annotations else (), map(photo_of, entries))
+    with page_outputs(page, inputs, overwrite).writing(page) as scratch:
+        progress = tqdm(loaded, "page", len(entries), leave=False, delay=2, disable=None)
+        write_page(progress, scratch, note)
     return page
+
+
+def page_outputs(
+    page: Path,
+    inputs: Iterable[Path | None],
+    overwrite: bool = False,
+    remedy: str = "Choose another --output, or pass --overwrite to replace it",
+) -> Outputs:
+    """The guard through which a page is written or deleted."""
+    outputs = Outputs(page.parent, "view", inputs, overwrite, remedy)
+    if page.is_file() and page not in outputs.paths():
+        with page.open("rb") as file:
+            template = b"".join(line for line in file if not line.startswith(_V1_ENTRY_START))
+        if hashlib.sha256(template).hexdigest() == _V1_PAGE_DIGEST:
+            outputs.record(page)
+    return outputs
 
 
 def _with_truth(graphs: list[SceneGraph], annotations: Annotations | None) -> list[PageEntry]:
