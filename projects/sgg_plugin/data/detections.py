@@ -9,8 +9,10 @@ from detectron2.structures import Instances
 from torch import nn
 from tqdm import tqdm
 
+from ..errors import InputError
 from ..formats.annotations import Annotations
 from ..graph import SceneGraph
+from ..layers.fingerprint import settings_of, tensor_digest
 from .catalog import load_annotations, load_dataset_dicts, register_derived
 from .mapper import SceneGraphMapper
 
@@ -33,7 +35,11 @@ def with_detections(
         for graph, record in zip(
             annotations.usable_graphs, tqdm(records, "Detecting"), strict=True
         ):
-            image = mapper(record)["image"]
+            try:
+                image = mapper(record)["image"]
+            except InputError:  # the loader that reads this photo reports it
+                graphs.append(graph)
+                continue
             [detections] = detector.eval()([image]).detections
             detections = detections[detections.scores >= min_score]
             height, width = image.shape[1:]
@@ -43,7 +49,11 @@ def with_detections(
             graphs.append(graph.select_objects(known))
         return replace(annotations, graphs=graphs)
 
-    return register_derived(name, "with_detections", detect)
+    settings = repr(settings_of([detector, resize, min_score]))
+    digest = tensor_digest([*detector.parameters(), *detector.buffers()], settings)
+    extended_name = register_derived(name, f"with_detections_{digest[:12]}", detect)
+    load_annotations(extended_name)  # now, while the detector is as its hash says
+    return extended_name
 
 
 def _extended(graph: SceneGraph, detections: Instances, names: tuple[str, ...]) -> SceneGraph:
