@@ -12,6 +12,7 @@ train = dict(
     device="cuda" if torch.cuda.is_available() else "cpu",
     amp=dict(enabled=False),
     ddp=dict(broadcast_buffers=False, find_unused_parameters=False, fp16_compression=False),
+    # A run that is no longer than the period gets five checkpoints.
     checkpointer=dict(period=5000, max_to_keep=3),
     eval_period=0,  # only at the end
     log_period=50,

@@ -32,3 +32,4 @@ model.contrastive.pairs = 32
 
 optimizer.lr = 5e-4
 train.update(max_iter=5000, output_dir="output/own_data")
+train.checkpointer.period = 250

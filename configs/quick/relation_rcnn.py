@@ -1,8 +1,5 @@
 """A tiny Relation Network on the synthetic set: no NMS, no download, minutes on a CPU."""
 
-from detectron2.config import LazyCall as L
-from detectron2.evaluation import COCOEvaluator
-
 from ..common.data.synthetic import dataloader
 from ..common.models.faster_rcnn import tiny as model
 from ..common.models.relation_networks import (
@@ -18,9 +15,6 @@ add_relation_head(model, num_heads=4, key_dim=16)
 add_duplicate_removal(model, boxes_per_class=24, dim=64, num_heads=8, key_dim=8)
 
 dataloader.train.total_batch_size = 4
-dataloader.evaluator = L(COCOEvaluator)(
-    dataset_name="${..test.dataset.names}", output_dir="${train.output_dir}/inference"
-)
 
 optimizer.lr = 1.5e-3
 optimizer.params.lr_factors = steady_attention()

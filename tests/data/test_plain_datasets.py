@@ -25,7 +25,7 @@ from sgg_plugin.data import (
     load_dataset_dicts,
     with_captions,
 )
-from sgg_plugin.engine.training import train
+from sgg_plugin.engine.training import _train_loader, train
 from sgg_plugin.evaluation import BoxEvaluator, SceneGraphEvaluator
 from sgg_plugin.modeling import add_sgg_config
 from sgg_plugin.modeling.config import training_counts
@@ -176,6 +176,21 @@ def test_captions_go_to_their_own_folders_photo(records):
     captioned = [records[0] | {"regions": [dict(bbox=CORNERS[0], caption="a rider")]}]
     name = with_captions(register(records, **NAMES), register(captioned, **NAMES))
     assert [graph.captions for graph in load_annotations(name).graphs] == [["a rider"], []]
+
+
+def test_a_plain_detector_keeps_the_training_sets_class_ids(records):
+    first = register(records[:1], **NAMES)
+    second = register(records[:1], thing_classes=["horse", "dog"], predicate_classes=["feed"])
+    config = quick_config(f"dataloader.train.dataset.names=[{first},{second}]")
+    batch = next(iter(_train_loader(config.dataloader.train, torch.nn.Identity(), 0)))
+    classes = {inputs["dataset"]: inputs["instances"].gt_classes.tolist() for inputs in batch}
+    assert classes == {first: [0, 1], second: [1, 2]}
+
+    instances = Instances((100, 200), pred_boxes=Boxes(torch.tensor(CORNERS)), scores=torch.ones(2))
+    instances.pred_classes = torch.tensor([1, 2])
+    evaluator = BoxEvaluator(second, train_dataset=[first, second])
+    evaluator.process(records[:1], [{"instances": instances}])
+    assert evaluator.evaluate()["bbox"]["AP"] == pytest.approx(100)
 
 
 def last_metrics(config, name, folder):

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -69,6 +70,23 @@ def recalls(output):
     return {name: value for name, value in logged(output)[-1].items() if "@" in name}
 
 
+def weights(output):
+    return torch.load(output / "model_final.pth")["model"]
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def stopped_copy(trained, folder, checkpoint="model_0000001.pth"):
+    """The run as a kill after that checkpoint leaves it."""
+    shutil.copytree(trained, folder, dirs_exist_ok=True)
+    shutil.rmtree(folder / "model")
+    (folder / "model_final.pth").unlink()
+    (folder / "last_checkpoint").write_text(checkpoint)
+    return folder
+
+
 @pytest.fixture(scope="module")
 def trained(data, tmp_path_factory):
     output = tmp_path_factory.mktemp("run")
@@ -85,9 +103,9 @@ def test_a_run_leaves_metrics_predictions_and_a_model(data, trained):
     assert files == {"config.yaml", "model.safetensors", "vocabulary.json"}
 
 
-@pytest.mark.parametrize("weights", ["model", "model_final.pth"])
-def test_stored_weights_score_as_the_run_did(data, trained, tmp_path, weights):
-    run_here(data, tmp_path, f"train.init_checkpoint={trained / weights}", flags=["--eval-only"])
+@pytest.mark.parametrize("name", ["model", "model_final.pth"])
+def test_stored_weights_score_as_the_run_did(data, trained, tmp_path, name):
+    run_here(data, tmp_path, f"train.init_checkpoint={trained / name}", flags=["--eval-only"])
     assert recalls(tmp_path) == recalls(trained)
 
 
@@ -104,9 +122,9 @@ def test_stored_weights_score_as_the_run_did(data, trained, tmp_path, weights):
     ],
 )
 def test_weights_that_do_not_fit_are_never_scored(data, trained, tmp_path, override, message):
-    weights = f"train.init_checkpoint={trained / 'model'}"
+    source = f"train.init_checkpoint={trained / 'model'}"
     with pytest.raises(SggError, match=message):
-        run_here(data, tmp_path, weights, override, flags=["--eval-only"])
+        run_here(data, tmp_path, source, override, flags=["--eval-only"])
     assert not (tmp_path / "metrics.json").exists()
 
 
@@ -153,18 +171,148 @@ def test_a_run_that_dies_while_saving_resumes(data, trained, tmp_path, monkeypat
     saved = torch.load(tmp_path / "model_0000001.pth")["model"]["scorer.semantic.bias"]
     assert len(priors) == 4 and torch.equal(priors[0], saved)
     resumed, whole = (
-        {row["iteration"]: row["lr"] for row in logged(it) if "lr" in row}
-        for it in (tmp_path, trained)
+        {row["iteration"]: row["lr"] for row in logged(output) if "lr" in row}
+        for output in (tmp_path, trained)
     )
     assert resumed == pytest.approx(whole)
+    torch.testing.assert_close(weights(tmp_path), weights(trained), rtol=0, atol=0)
+
+
+def test_a_run_shorter_than_the_period_saves_before_its_end(trained):
+    assert {"model_0000001.pth", "model_0000003.pth"} < {path.name for path in trained.iterdir()}
+
+
+def test_a_config_with_detectron2s_loaders_and_no_seed_resumes_exactly(data, tmp_path):
+    stock = [
+        f"dataloader.{part}._target_=detectron2.data.build_detection_{part}_loader"
+        for part in ("train", "test")
+    ]
+    overrides = *stock, "train.seed=-1", "train.max_iter=3", "train.eval_period=2"
+    run_here(data, tmp_path / "whole", *overrides)
+    resumed = stopped_copy(tmp_path / "whole", tmp_path / "resumed", "model_0000000.pth")
+    run_here(data, resumed, *overrides, "dataloader.train.num_workers=2", flags=["--resume"])
+    torch.testing.assert_close(weights(resumed), weights(tmp_path / "whole"), rtol=0, atol=0)
+
+
+def test_overrides_take_effect_on_resume(data, trained, tmp_path):
+    overrides = [
+        *("optimizer.lr=1e-5", "optimizer.weight_decay=0.5", "model.contrastive.margin=0.3"),
+        "optimizer.params.lr_factors={scorer.*:0}",
+    ]
+    run_here(
+        data, stopped_copy(trained, tmp_path, "model_0000003.pth"), *overrides, flags=["--resume"]
+    )
+    before, after = (torch.load(tmp_path / f"model_{name}.pth") for name in ("0000003", "final"))
+    optimizer = after["trainer"]["optimizer"]
+    settings = {(group["initial_lr"], group["weight_decay"]) for group in optimizer["param_groups"]}
+    assert settings == {(1e-5, 0.5), (1e-5, 0), (0, 0.5), (0, 0)}
+    assert max(state["step"] for state in optimizer["state"].values()) == 6
+    change = {
+        name: (after["model"][name] - old).abs().max() for name, old in before["model"].items()
+    }
+    assert not any(change[name] for name in after["run"]["parameter_names"] if "scorer" in name)
+    assert 0 < max(change[name] for name in after["run"]["parameter_names"]) < 1e-4
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("train.seed=1", r"cannot apply train.seed=1 \(it was 0\)"),
+        ("train.init_checkpoint=other.pth", "cannot apply train.init_checkpoint"),
+        ("optimizer._target_=torch.optim.Adam", "cannot apply optimizer._target_"),
+        ("model.counts=null", "cannot apply model.counts"),
+        ("optimizer.lr=1e-5", "cannot apply optimizer.lr"),  # no iteration is left
+        ("train.max_iter=4", "the run has done 6"),
+    ],
+)
+def test_an_override_that_resuming_would_ignore_is_refused(data, trained, override, message):
+    before = contents(trained)
+    with pytest.raises(SggError, match=message):
+        run_here(data, trained, override, flags=["--resume"])
+    assert contents(trained) == before
+
+
+def test_a_run_of_the_first_release_resumes(data, trained, tmp_path):
+    """It listed no files, and its checkpoints have no entry "run"."""
+    stopped_copy(trained, tmp_path)
+    for manifest in tmp_path.rglob(".sgg-files"):
+        manifest.unlink()
+    checkpoint = torch.load(tmp_path / "model_0000001.pth")
+    del checkpoint["run"]
+    torch.save(checkpoint, tmp_path / "model_0000001.pth")
+    (tmp_path / "config.yaml").write_text("edited")
+    run_here(data, tmp_path, flags=["--resume"])
+    torch.testing.assert_close(weights(tmp_path), weights(trained), rtol=0, atol=0)
+    assert (tmp_path / "config.before-resume.yaml").read_text() == "edited"
+
+
+@pytest.mark.parametrize(
+    ("name", "flags"),
+    [
+        *[(name, ["--resume"]) for name in ("model_final.pth", "model_0000001.pth", "inference")],
+        *[(name, []) for name in ("config.yaml", "log.txt", "metrics.json", "model/notes.txt")],
+        *[(f"inference/{name}", []) for name in ("graphs.jsonl", "coco_instances_results.json")],
+        *[(name, ["--eval-only"]) for name in ("config.yaml", "inference/report.json")],
+    ],
+)
+def test_a_users_file_stops_the_run_before_it_starts(data, trained, tmp_path, name, flags):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(SggError, match=r"another train\.output_dir"):
+        run_here(data, tmp_path, f"train.init_checkpoint={trained / 'model'}", flags=flags)
+    assert {text for text in contents(tmp_path).values() if text} == {b"mine"}
+
+
+def test_a_users_file_in_the_model_folder_survives_a_longer_run(data, trained, tmp_path):
+    shutil.copytree(trained, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "model/README.md").write_text("mine")
+    with pytest.raises(SggError, match=r"README\.md: the file exists"):
+        run_here(data, tmp_path, "train.max_iter=7", flags=["--resume"])
+    (tmp_path / "model/README.md").unlink()
+    run_here(data, tmp_path, "train.max_iter=7", flags=["--resume"])
+    assert torch.load(tmp_path / "model_final.pth")["iteration"] == 6
+
+
+def test_a_second_run_in_a_busy_folder_is_refused(data, tmp_path, monkeypatch):
+    monkeypatch.setattr(SimpleTrainer, "run_step", lambda _: run_here(data, tmp_path))
+    with pytest.raises(SggError, match="another run is writing"):
+        run_here(data, tmp_path)
+
+
+@pytest.mark.parametrize("resume", [True, False])
+def test_scoring_in_a_runs_folder_leaves_the_run(data, trained, tmp_path, resume):
+    shutil.copytree(trained, tmp_path, dirs_exist_ok=True)
+    before, single = contents(tmp_path), data.with_name("first.jsonl")
+    single.write_text(data.read_text().splitlines()[0])
+    source = [] if resume else [f"train.init_checkpoint={tmp_path / 'model'}"]
+    test, flags = f"dataloader.test.dataset.names={single}", ["--eval-only", *["--resume"] * resume]
+    run_here(data, tmp_path, test, *source, flags=flags)
+    assert (tmp_path / "eval_only/inference/graphs.jsonl").read_text().count("\n") == 1
+    if resume:
+        assert recalls(tmp_path) == recalls(tmp_path / "eval_only")
+        assert (
+            (tmp_path / "metrics.json")
+            .read_bytes()
+            .startswith(before.pop(tmp_path / "metrics.json"))
+        )
+    assert before.items() <= contents(tmp_path).items()
+
+
+def test_a_truncated_photo_is_skipped_and_still_scored(data, tmp_path, monkeypatch):
+    data = shutil.copytree(data.parent, tmp_path / "data") / data.name
+    photo = data.with_name("0.png")
+    photo.write_bytes(photo.read_bytes()[:5000])
+    monkeypatch.chdir(tmp_path)
+    run_here(data, "20270102", "train.max_iter=3")
+    report = json.loads((tmp_path / "20270102/inference/report_predcls.json").read_text())
+    assert (report["images"], report["images_without_predictions"]) == (3, ["0.png"])
 
 
 def test_detectron2s_own_script_gives_the_same(data, trained, tmp_path):
     done = run_apart(STOCK_SCRIPT, *command(data, tmp_path))
     assert done.returncode == 0, done.stderr
-    assert logged(tmp_path)[0]["total_loss"] == pytest.approx(
-        logged(trained)[0]["total_loss"], 1e-3
-    )
+    stock, own = weights(tmp_path), weights(trained)
+    assert all(torch.allclose(stock[name], own[name], atol=1e-3) for name in own)
     assert recalls(tmp_path).keys() == recalls(trained).keys()
 
 
@@ -195,10 +343,15 @@ def test_two_processes_train_and_score_as_one_does(data, tmp_path, launcher):
         done = run_apart(SCRIPT, *command(data, tmp_path / "two", flags=["--num-gpus", "2"]))
     assert done.returncode == 0, done.stderr
     assert "World size: 2" in done.stdout
-    weights = f"train.init_checkpoint={tmp_path / 'two/model'}"
-    run_here(data, tmp_path / "one", weights, flags=["--eval-only"])
+    source = f"train.init_checkpoint={tmp_path / 'two/model'}"
+    run_here(data, tmp_path / "one", source, flags=["--eval-only"])
     assert recalls(tmp_path / "two") == pytest.approx(recalls(tmp_path / "one"))
     assert recalls(tmp_path / "one")["predcls/R@100"] > 0
+    if launcher == "detectron2":
+        resumed = stopped_copy(tmp_path / "two", tmp_path / "resumed", "model_0000003.pth")
+        done = run_apart(SCRIPT, *command(data, resumed, flags=["--num-gpus", "2", "--resume"]))
+        assert done.returncode == 0, done.stderr
+        torch.testing.assert_close(weights(resumed), weights(tmp_path / "two"))
 
 
 def test_two_machines_score_a_single_image_and_resume_only_from_one_checkpoint(data, tmp_path):

@@ -84,7 +84,7 @@ def test_results_and_files_agree_with_the_python_call(dataset, records, tmp_path
     assert results["predcls"]["ng-R@100"] == 100
     assert results["sgdet"]["R@50"] == evaluate(TRUTH, PREDICTIONS).metrics["R@50"] > 0
     assert {type(value) for figures in results.values() for value in figures.values()} == {float}
-    assert len(list(out.iterdir())) == 4
+    assert len(list(out.glob("[!.]*"))) == 4
     print_csv_format(results)
 
 
@@ -96,6 +96,25 @@ def test_an_evaluator_is_reusable_and_an_interrupted_run_keeps_the_old_files(
     evaluator.process(records[:2], model(records[:2]))
     assert len(list(read_lines(tmp_path / "out/graphs.jsonl"))) == len(TRUTH)
     assert run(evaluator, records[::-1]) == first
+
+
+@pytest.mark.parametrize(
+    ("evaluator", "name"),
+    [(SceneGraphEvaluator, "graphs.jsonl"), (BoxEvaluator, "coco_instances_results.json")],
+)
+def test_a_users_file_is_replaced_only_on_request(dataset, records, tmp_path, evaluator, name):
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(SggError, match=f"{name}: the file exists"):
+        evaluator(dataset, tmp_path)
+    assert (tmp_path / name).read_text() == "mine"
+    first = run(evaluator(dataset, tmp_path, overwrite=True), records)
+    assert run(evaluator(dataset, tmp_path), records).keys() == first.keys() != set()
+
+
+def test_the_test_set_is_never_replaced_by_its_predictions(tmp_path):
+    write_lines(TRUTH, tmp_path / "graphs.jsonl")
+    with pytest.raises(SggError, match="it is an input"):
+        SceneGraphEvaluator(str(tmp_path / "graphs.jsonl"), tmp_path, overwrite=True)
 
 
 def test_a_model_that_finds_nothing_scores_zero(dataset, records):
@@ -208,7 +227,7 @@ def test_two_processes_give_what_one_gives(dataset, tmp_path):
 
     assert (tmp_path / "two/rank0.json").read_text() == alone
     assert (tmp_path / "two/rank1.json").read_text() == "[{}, {}]"
-    files = list((tmp_path / "one").glob("*/*"))
+    files = list((tmp_path / "one").glob("*/[!.]*"))
     assert len(files) == 8
     for file in files:
         twin = tmp_path / "two" / file.relative_to(tmp_path / "one")

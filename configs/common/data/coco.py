@@ -1,15 +1,12 @@
 """COCO 2017's boxes, from detectron2's own catalog. Its validation set is the papers' minival."""
 
 from detectron2.config import LazyCall as L
-from detectron2.data import (
-    DatasetMapper,
-    build_detection_test_loader,
-    build_detection_train_loader,
-    get_detection_dataset_dicts,
-)
+from detectron2.data import DatasetMapper, get_detection_dataset_dicts
 from detectron2.data import transforms as T
 from detectron2.evaluation import COCOEvaluator
 from omegaconf import OmegaConf
+
+from sgg_plugin.data import build_test_loader, build_train_loader
 
 TRAINING_IMAGES = 117_266  # that have boxes
 
@@ -33,10 +30,8 @@ def coco_loaders(short_side, long_side, batch_size, image_format):
     flipped = [resize, L(T.RandomFlip)()]
     return OmegaConf.create(
         dict(
-            train=loader(
-                build_detection_train_loader, "train", flipped, total_batch_size=batch_size
-            ),
-            test=loader(build_detection_test_loader, "val", [resize]),
+            train=loader(build_train_loader, "train", flipped, total_batch_size=batch_size),
+            test=loader(build_test_loader, "val", [resize]),
             evaluator=L(COCOEvaluator)(
                 dataset_name="${..test.dataset.names}", output_dir="${train.output_dir}/inference"
             ),

@@ -2,12 +2,16 @@
 
 import torch
 from detectron2.config import LazyCall as L
-from detectron2.data import build_detection_test_loader, build_detection_train_loader
 from detectron2.data import transforms as T
 from detectron2.evaluation import DatasetEvaluators
 from omegaconf import OmegaConf
 
-from sgg_plugin.data import SceneGraphMapper, load_dataset_dicts
+from sgg_plugin.data import (
+    SceneGraphMapper,
+    build_test_loader,
+    build_train_loader,
+    load_dataset_dicts,
+)
 from sgg_plugin.evaluation import BoxEvaluator, SceneGraphEvaluator
 
 
@@ -37,25 +41,24 @@ def scene_graph_loaders(train, test, short_side=800, long_side=1333, load_images
         )
 
     dataloader = OmegaConf.create()
-    dataloader.train = L(build_detection_train_loader)(
+    dataloader.train = L(build_train_loader)(
         dataset=dataset(train, filter_empty=True),
         mapper=mapper(True, [*resize(), L(T.RandomFlip)()]),
         total_batch_size=8,
         aspect_ratio_grouping=load_images,
         num_workers=workers,
     )
-    dataloader.test = L(build_detection_test_loader)(
+    dataloader.test = L(build_test_loader)(
         dataset=dataset(test, filter_empty=False),
         mapper=mapper(False, resize()),
         num_workers=workers,
     )
     scored = dict(
-        dataset_name="${dataloader.test.dataset.names}", output_dir="${train.output_dir}/inference"
+        dataset_name="${dataloader.test.dataset.names}",
+        train_dataset="${dataloader.train.dataset.names}",
+        output_dir="${train.output_dir}/inference",
     )
     dataloader.evaluator = L(DatasetEvaluators)(
-        evaluators=[
-            L(SceneGraphEvaluator)(train_dataset="${dataloader.train.dataset.names}", **scored),
-            L(BoxEvaluator)(**scored),
-        ]
+        evaluators=[L(SceneGraphEvaluator)(**scored), L(BoxEvaluator)(**scored)]
     )
     return dataloader

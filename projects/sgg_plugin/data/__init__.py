@@ -11,11 +11,14 @@ from .catalog import (
 )
 from .derived import among_novel, hold_out, novel_names, with_captions, without_novel
 from .detections import with_detections
+from .loaders import build_test_loader, build_train_loader
 from .mapper import SceneGraphMapper
 
 __all__ = [
     "SceneGraphMapper",
     "among_novel",
+    "build_test_loader",
+    "build_train_loader",
     "builtin",
     "count_classes",
     "count_relations",

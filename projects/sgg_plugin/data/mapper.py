@@ -10,9 +10,11 @@ from detectron2.structures import Boxes, Instances
 from detectron2.utils.file_io import PathManager
 
 from ..errors import InputError, SggError
+from ..graph import Vocabulary
 from ..images import load_photo
 from ..structures import Relations
-from .catalog import DatasetNames, as_names, load_annotations
+from ..structures.names import translate_ids
+from .catalog import DatasetNames, as_names, dataset_vocabulary, load_annotations
 from .dicts import DatasetDict, xyxy_boxes
 from .mirror import SIDE_WORDS, Mirror
 
@@ -29,6 +31,8 @@ class SceneGraphMapper:
         datasets: those whose dicts this mapper will see.
         load_images: False opens no image, for models that read annotations alone.
         side_words: pairs of words that a flip swaps.
+        merge_classes: number the classes of all datasets as one list, `dataset_vocabulary`'s, for
+            a plain detector, which reads no "vocabulary".
     """
 
     def __init__(
@@ -39,6 +43,7 @@ class SceneGraphMapper:
         load_images: bool = True,
         image_format: str = "RGB",
         side_words: Iterable[Sequence[str]] = SIDE_WORDS,
+        merge_classes: bool = False,
     ) -> None:
         self.is_train, self.load_images, self.image_format = is_train, load_images, image_format
         flips = [step for step in augmentations if isinstance(step, T.RandomFlip)]
@@ -49,6 +54,7 @@ class SceneGraphMapper:
 
         self.mirror = Mirror(side_words)
         self.vocabularies = {name: load_annotations(name).vocabulary for name in as_names(datasets)}
+        self.merged_classes = dataset_vocabulary(datasets).objects if merge_classes else None
         self.mirrored_ids = {
             name: (self.mirror.ids(vocabulary.objects), self.mirror.ids(vocabulary.predicates))
             for name, vocabulary in self.vocabularies.items()
@@ -77,7 +83,11 @@ class SceneGraphMapper:
         corners = transforms.apply_box(xyxy_boxes([*objects, *regions], record))
         boxes = Boxes(corners.clip(0, size[::-1] * 2) if self.is_train else corners)
         object_boxes, region_boxes = boxes[: len(objects)], boxes[len(objects) :]
-        instances = Instances(size, gt_boxes=object_boxes, gt_classes=torch.from_numpy(labels))
+        vocabulary, classes = self.vocabularies[dataset], torch.from_numpy(labels)
+        if self.merged_classes:
+            classes = translate_ids(classes, vocabulary.objects, self.merged_classes)
+            vocabulary = Vocabulary(self.merged_classes, vocabulary.predicates)
+        instances = Instances(size, gt_boxes=object_boxes, gt_classes=classes)
         edges = Relations(torch.from_numpy(relations[:, ::2]), torch.from_numpy(predicates))
         captioned = Instances(size, gt_boxes=region_boxes, captions=np.array(captions, object))
         if self.is_train:
@@ -94,7 +104,7 @@ class SceneGraphMapper:
             "instances": instances,
             "relations": edges,
             "regions": captioned,
-            "vocabulary": self.vocabularies[dataset],
+            "vocabulary": vocabulary,
         }
 
     def _dataset_of(self, record: DatasetDict) -> str:

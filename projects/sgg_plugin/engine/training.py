@@ -3,10 +3,15 @@
 import logging
 import os
 from argparse import Namespace
+from collections.abc import Iterable
+from itertools import islice
+from math import ceil
 from pathlib import Path
 from typing import Any
 
+import torch
 from detectron2.config import instantiate
+from detectron2.data import build_detection_test_loader, build_detection_train_loader
 from detectron2.engine import (
     AMPTrainer,
     SimpleTrainer,
@@ -23,123 +28,217 @@ from detectron2.utils.logger import setup_logger
 from omegaconf import DictConfig
 from torch import nn
 
-from ..checkpoint.model_folder import describe_model, save_model
+from ..checkpoint import describe_model, save_model
+from ..checkpoint.signatures import target_of
+from ..data import SceneGraphMapper, build_test_loader, build_train_loader
 from ..errors import SggError
-from ..modeling.weights import StrictCheckpointer, load_weights
+from ..evaluation.result_files import BOX_FILES, replacing
+from ..modeling.weights import StrictCheckpointer, load_weights, read_checkpoint
 from .overrides import load_config
+from .resume import RunState, completed_iterations, refuse_ignored_changes
+from .run_folder import RunFolder
+
+_logger = logging.getLogger(__name__)
+_MIN_CHECKPOINTS = 5  # of a run that is no longer than its checkpoint period
 
 
 def run(arguments: Namespace) -> None:
     """One process's share of the job that detectron2's default arguments describe."""
     config = load_config(arguments.config_file, arguments.opts)
-    last = StrictCheckpointer(nn.Module(), config.train.output_dir).get_checkpoint_file()
-    weights = last if arguments.resume and last else config.train.init_checkpoint
-    if arguments.eval_only and not weights:
-        raise SggError(
-            "there are no weights to evaluate: set train.init_checkpoint, or pass --resume with "
-            "the train.output_dir of a run"
-        )
-    detector = config.model.get("detector") or {}
-    if "rcnn" in detector and detector.get("frozen") and not (weights or detector.get("weights")):
-        raise SggError(
-            "the R-CNN is frozen with random weights: set model.detector.weights or "
-            "train.init_checkpoint"
-        )
-    if len(set(comm.all_gather(os.path.basename(last) if arguments.resume else ""))) > 1:
-        raise SggError(
-            "the machines would resume from different checkpoints; give them one shared "
-            "train.output_dir, or copy the first machine's to the others"
-        )
-    has_model = Path(config.train.output_dir, "model").exists()
-    if (last or has_model) and not (arguments.eval_only or (arguments.resume and last)):
-        raise SggError(
-            f"{config.train.output_dir} already holds a run, which this one would overwrite; "
-            "pass --resume to continue it from a checkpoint, or set another train.output_dir"
-        )
-    default_setup(config, arguments)
-    setup_logger(config.train.output_dir, comm.get_rank(), name="sgg_plugin")
-    logging.getLogger(SimpleTrainer.__module__).addFilter(_is_no_users_error)
     if arguments.eval_only:
-        evaluate_checkpoint(config, weights)
+        _evaluate_only(config, arguments)
     else:
-        train(config, arguments.resume)
-
-
-def _is_no_users_error(record: logging.LogRecord) -> bool:
-    """The trainer logs each error's traceback before it raises the error."""
-    return not (record.exc_info and isinstance(record.exc_info[1], SggError))
+        train(config, arguments.resume, arguments)
 
 
 def evaluate(config: DictConfig, model: nn.Module) -> dict[str, Any]:
     """{task: {metric: value}} on the test data, in the main process."""
     if "evaluator" not in config.dataloader:
         return {}
-    loader = instantiate(config.dataloader.test)
+    loader = _test_loader(config.dataloader.test)
     results = inference_on_dataset(model, loader, instantiate(config.dataloader.evaluator))
     print_csv_format(results)
     return results
 
 
-def evaluate_checkpoint(config: DictConfig, weights: str) -> dict[str, Any]:
-    model = instantiate(config.model).to(config.train.device)
-    load_weights(model, weights)
-    results = evaluate(config, model)
-    if comm.is_main_process():
-        with EventStorage() as storage:
-            storage.put_scalars(**flatten_results_dict(results), smoothing_hint=False)
-            writer = JSONWriter(os.path.join(config.train.output_dir, "metrics.json"))
-            writer.write()
-            writer.close()
-    return results
+def train(
+    config: DictConfig, resume: bool = False, arguments: Namespace | None = None
+) -> nn.Module:
+    """Train, write the model folder, and evaluate.
 
-
-def train(config: DictConfig, resume: bool = False) -> nn.Module:
-    """Train, write the model folder, and evaluate."""
-    settings = config.train
-    description = describe_model(config)  # what cannot be saved should fail before training
-    if "evaluator" in config.dataloader:
-        instantiate(config.dataloader.test)  # as should missing test data
-    model = instantiate(config.model).to(settings.device)
-    config.optimizer.params.model = model
-    optimizer = instantiate(config.optimizer)
-
-    on_cpu = {"device_ids": None} if settings.device == "cpu" else {}
-    parallel = create_ddp_model(model, **on_cpu | dict(settings.ddp))
+    Args:
+        arguments: the command line. With it, the log, the seed and config.yaml are set up too.
+    """
+    settings, folder = config.train, _run_folder(config)
+    _check_device(settings)
     if settings.amp.enabled and settings.device == "cpu":
         raise SggError("train.amp.enabled needs a CUDA device")
-    trainer_class = AMPTrainer if settings.amp.enabled else SimpleTrainer
-    trainer = trainer_class(parallel, instantiate(config.dataloader.train), optimizer)
-    checkpointer = StrictCheckpointer(model, settings.output_dir, trainer=trainer)
+    _check_frozen_rcnn(config, bool(resume and folder.last_checkpoint()))
+    with folder.claimed(resume):
+        if last := _checkpoint_to_resume(folder, resume):
+            refuse_ignored_changes(config, read_checkpoint(last), trains=True)
+        if arguments:
+            _set_up(config, arguments, folder)
+        model = instantiate(config.model).to(settings.device)
+        description = describe_model(config)  # what cannot be saved should fail before training
+        if "evaluator" in config.dataloader:
+            _test_loader(config.dataloader.test)  # as should missing test data
+        trainer, start, state = _build_trainer(config, model, last)
 
-    def write_folder(_: SimpleTrainer) -> None:
-        if trainer.iter >= settings.max_iter:  # hooks also run after a failure
-            save_model(model, description, Path(settings.output_dir, "model"))
+        def write_model(_: SimpleTrainer) -> None:
+            if trainer.iter >= settings.max_iter:  # hooks also run after a failure
+                with replacing(folder, folder.model_files()):
+                    save_model(model, description, folder.model)
 
-    before: list[Any] = []
-    after: list[Any] = []
-    if comm.is_main_process():
-        before = [
-            hooks.PeriodicCheckpointer(checkpointer, **settings.checkpointer),
-            hooks.CallbackHook(after_train=write_folder),
-        ]
-        writers = default_writers(settings.output_dir, settings.max_iter)
-        after = [hooks.PeriodicWriter(writers, settings.log_period)]
-    trainer.register_hooks(
-        [
-            hooks.IterationTimer(),
-            hooks.LRScheduler(scheduler=instantiate(config.lr_multiplier)),
-            *before,
-            hooks.EvalHook(settings.eval_period, lambda: evaluate(config, model)),
-            *after,
-        ]
-    )
-
-    if resume and checkpointer.has_checkpoint():
-        checkpointer.load(checkpointer.get_checkpoint_file())
-        start = trainer.iter + 1
-    else:
-        allowances = settings.get("new_weights", ()), settings.get("unused_weights", ())
-        StrictCheckpointer(model, "", *allowances).load(settings.init_checkpoint or "")
-        start = 0
-    trainer.train(start, settings.max_iter)
+        steps = [hooks.IterationTimer(), hooks.LRScheduler(None, instantiate(config.lr_multiplier))]
+        if comm.is_main_process():
+            checkpointer = StrictCheckpointer(model, folder, trainer=trainer, run=state)
+            steps.append(hooks.PeriodicCheckpointer(checkpointer, **_checkpointing(settings)))
+            steps.append(hooks.CallbackHook(after_train=write_model))
+        steps.append(hooks.EvalHook(settings.eval_period, lambda: _score(config, model, folder)))
+        if comm.is_main_process():
+            writers = default_writers(settings.output_dir, settings.max_iter)
+            steps.append(hooks.PeriodicWriter(writers, settings.log_period))
+        trainer.register_hooks(steps)
+        trainer.train(start, settings.max_iter)
     return model
+
+
+def _build_trainer(
+    config: DictConfig, model: nn.Module, last: str
+) -> tuple[SimpleTrainer, int, RunState]:
+    """The trainer with its weights and data in place, its first iteration, and the run's state."""
+    settings = config.train
+    config.optimizer.params.model = model
+    optimizer = instantiate(config.optimizer)
+    state, start = RunState(config, model, optimizer), 0
+    if last:
+        checkpoint = StrictCheckpointer(model).load(last)
+        start = completed_iterations(checkpoint)
+        state.continue_from(checkpoint)
+    else:
+        allowances = {key: settings.get(key, ()) for key in ("new_weights", "unused_weights")}
+        StrictCheckpointer(model, **allowances).load(str(settings.init_checkpoint or ""))
+    loader = _train_loader(config.dataloader.train, model, start)
+    on_cpu = {"device_ids": None} if settings.device == "cpu" else {}
+    parallel = create_ddp_model(model, **on_cpu | dict(settings.ddp))
+    trainer = (AMPTrainer if settings.amp.enabled else SimpleTrainer)(parallel, loader, optimizer)
+    if last:
+        state.restore_trainer(trainer, checkpoint)
+    return trainer, start, state
+
+
+def _evaluate_only(config: DictConfig, arguments: Namespace) -> None:
+    folder = run_folder = _run_folder(config)
+    last = _checkpoint_to_resume(folder, arguments.resume)
+    if not (weights := last or config.train.init_checkpoint):
+        raise SggError(
+            "there are no weights to evaluate: set train.init_checkpoint, or pass --resume with "
+            "the train.output_dir of a run"
+        )
+    if last:
+        refuse_ignored_changes(config, read_checkpoint(last), trains=False)
+    if comm.all_gather(folder.holds_run())[0]:  # the run keeps its config and its predictions
+        config.train.output_dir = str(folder.folder / "eval_only")
+        folder = _run_folder(config)
+    _check_device(config.train)
+    with folder.claimed(trains=False):
+        _set_up(config, arguments, folder)
+        model = instantiate(config.model).to(config.train.device)
+        load_weights(model, weights)
+        results = _score(config, model, folder)
+        if comm.is_main_process():
+            _append_metrics(results, folder.metrics)
+            if last:  # the figures of a run's own checkpoint also join its log of figures
+                _append_metrics(results, run_folder.metrics)
+            _logger.info("The results are in %s", folder.folder)
+
+
+def _run_folder(config: DictConfig) -> RunFolder:
+    if config.train.output_dir in (None, ""):
+        raise SggError("train.output_dir must name a folder")
+    config.train.output_dir = str(config.train.output_dir)
+    prefix = config.train.get("checkpointer", {}).get("file_prefix", "model")
+    return RunFolder(config.train.output_dir, prefix)
+
+
+def _checkpoint_to_resume(folder: RunFolder, resume: bool) -> str:
+    last = folder.last_checkpoint() if resume else ""
+    if len(set(comm.all_gather(os.path.basename(last)))) > 1:
+        raise SggError(
+            "the machines would resume from different checkpoints; give them one shared "
+            "train.output_dir, or copy the first machine's to the others"
+        )
+    return last
+
+
+def _check_device(settings: DictConfig) -> None:
+    try:
+        device = torch.device(settings.device)
+    except RuntimeError as error:
+        raise SggError(f"train.device must be cpu, cuda or the like: {error}") from error
+    if device.type == "cuda" and not torch.cuda.is_available():
+        raise SggError(f"train.device is {settings.device}, but torch finds no CUDA device")
+
+
+def _check_frozen_rcnn(config: DictConfig, resumes: bool) -> None:
+    detector = config.model.get("detector") or {}
+    has_weights = resumes or config.train.init_checkpoint or detector.get("weights")
+    if "rcnn" in detector and detector.get("frozen") and not has_weights:
+        raise SggError(
+            "the R-CNN is frozen with random weights: set model.detector.weights or "
+            "train.init_checkpoint"
+        )
+
+
+def _set_up(config: DictConfig, arguments: Namespace, folder: RunFolder) -> None:
+    with replacing(folder, folder.configs):
+        default_setup(config, arguments)
+    setup_logger(config.train.output_dir, comm.get_rank(), name="sgg_plugin")
+    logging.getLogger(SimpleTrainer.__module__).addFilter(_hide_user_errors)
+
+
+def _hide_user_errors(record: logging.LogRecord) -> bool:
+    """A log filter: the trainer would print a traceback before the error's own message."""
+    return not (record.exc_info and isinstance(record.exc_info[1], SggError))
+
+
+def _checkpointing(settings: DictConfig) -> dict[str, Any]:
+    options = dict(settings.checkpointer)
+    if not 0 < options["period"] < settings.max_iter:
+        options["period"] = max(1, ceil(settings.max_iter / _MIN_CHECKPOINTS))
+    return options
+
+
+def _train_loader(call: DictConfig, model: nn.Module, start_iter: int) -> Iterable[Any]:
+    """The config's loader from `start_iter` on. Ours stands in for detectron2's."""
+    builders = build_detection_train_loader, build_train_loader
+    if target_of(call) not in builders or "cfg" in call:
+        return islice(instantiate(call), start_iter, None)
+    options = {"_target_": build_train_loader, "start_iter": start_iter}
+    if target_of(call.get("mapper")) is SceneGraphMapper and not hasattr(model, "vocabulary"):
+        options["mapper"] = {
+            **call.mapper,
+            "merge_classes": True,
+        }  # a plain detector reads ids only
+    return instantiate({**call, **options})
+
+
+def _test_loader(call: DictConfig) -> Iterable[Any]:
+    is_stock = target_of(call) is build_detection_test_loader and "cfg" not in call
+    return instantiate({**call, "_target_": build_test_loader} if is_stock else call)
+
+
+def _score(config: DictConfig, model: nn.Module, folder: RunFolder) -> dict[str, Any]:
+    """`evaluate`, with a guard for the files that a plain `COCOEvaluator` writes."""
+    results = folder.results()
+    with replacing(results, [results.folder / name for name in BOX_FILES]):
+        return evaluate(config, model)
+
+
+def _append_metrics(results: dict[str, Any], path: Path) -> None:
+    with EventStorage() as storage:
+        storage.put_scalars(**flatten_results_dict(results), smoothing_hint=False)
+        writer = JSONWriter(str(path))
+        writer.write()
+        writer.close()

@@ -11,27 +11,39 @@ from detectron2.evaluation import COCOEvaluator, DatasetEvaluator
 from detectron2.structures import Instances
 from detectron2.utils import comm
 
-from ..data.catalog import load_annotations
+from ..data.catalog import DatasetNames, dataset_vocabulary, load_annotations
 from ..data.dicts import to_dataset_dicts
 from ..structures.names import translate_ids
+from .result_files import BOX_FILES, replacing, result_files
 
 
 class BoxEvaluator(DatasetEvaluator):
     """Runs `COCOEvaluator` on "sgdet" outputs or a plain detector's, and returns {} without any.
 
-    An output that has a "vocabulary" is matched to the dataset's classes by name, and its boxes
-    of other classes are left out, as they belong to no class's AP.
+    Outputs are matched to the dataset's classes by name. Boxes of other classes are left out, as
+    they belong to no class's AP.
 
     Args:
+        train_dataset: names the classes of a plain detector, whose outputs have no "vocabulary".
+            Without it, they are taken to be the test set's.
+        overwrite: also replace files in `output_dir` that no evaluator wrote, but no input.
         options: for `COCOEvaluator`, such as `use_fast_impl`.
     """
 
     def __init__(
-        self, dataset_name: str, output_dir: str | PathLike[str] | None = None, **options: Any
+        self,
+        dataset_name: str,
+        output_dir: str | PathLike[str] | None = None,
+        train_dataset: DatasetNames | None = None,
+        overwrite: bool = False,
+        **options: Any,
     ) -> None:
-        self._dataset_name = dataset_name
-        self._classes = load_annotations(dataset_name).vocabulary.objects
-        self._output_dir = None if output_dir is None else str(output_dir)
+        annotations = load_annotations(dataset_name)
+        self._dataset_name, self._train_dataset = dataset_name, train_dataset or dataset_name
+        self._classes = annotations.vocabulary.objects
+        self._outputs = None
+        if output_dir is not None:
+            self._outputs = result_files(output_dir, BOX_FILES, annotations.files, overwrite)
         self._options = options
         self._has_boxes = False
 
@@ -48,7 +60,16 @@ class BoxEvaluator(DatasetEvaluator):
                     self._has_boxes = True
 
     def evaluate(self) -> dict[str, dict[str, float]]:
-        return self._coco.evaluate() if any(comm.all_gather(self._has_boxes)) else {}
+        if not any(comm.all_gather(self._has_boxes)):
+            return {}
+        if not self._outputs:
+            return self._coco.evaluate()
+        with replacing(self._outputs, [self._outputs.folder / name for name in BOX_FILES]):
+            return self._coco.evaluate()
+
+    @cached_property
+    def _detector_classes(self) -> tuple[str, ...]:
+        return dataset_vocabulary(self._train_dataset).objects
 
     @cached_property
     def _coco(self) -> COCOEvaluator:
@@ -70,7 +91,7 @@ class BoxEvaluator(DatasetEvaluator):
         finally:
             DatasetCatalog.remove(name)
             MetadataCatalog.remove(name)
-        coco._output_dir = self._output_dir
+        coco._output_dir = self._outputs and str(self._outputs.folder)
         coco.reset()
         return coco
 
@@ -82,7 +103,7 @@ class BoxEvaluator(DatasetEvaluator):
 
     def _by_name(self, output: dict[str, Any]) -> dict[str, Instances]:
         detections = output["instances"]
-        names = output["vocabulary"].objects if "vocabulary" in output else self._classes
+        names = output["vocabulary"].objects if "vocabulary" in output else self._detector_classes
         classes = translate_ids(detections.pred_classes, names, self._classes)
         boxes = Instances(detections.image_size, pred_boxes=detections.pred_boxes)
         boxes.scores, boxes.pred_classes = detections.scores, classes

@@ -17,7 +17,7 @@ from detectron2.utils import comm
 
 from ..data.catalog import DatasetNames, as_names, load_annotations
 from ..errors import SggError
-from ..files import atomic_path
+from ..files import Outputs
 from ..formats.lines import encode_line
 from ..graph import SceneGraph
 from ..metrics import Report
@@ -26,6 +26,7 @@ from ..metrics.scorer import Scorer, repeated_image
 from ..metrics.subsets import NovelSource, ZeroShotSource
 from ..metrics.tally import Tally
 from ..structures import to_scene_graph
+from .result_files import GRAPH_FILES, result_files
 
 # Under detectron2's name, so that its set-up sends these lines to the run's log.
 _logger = logging.getLogger("detectron2.sgg_plugin.evaluation")
@@ -45,6 +46,7 @@ class SceneGraphEvaluator(DatasetEvaluator):
             and report.json, and those of the others as graphs_<task>.jsonl and report_<task>.json.
         train_dataset: one or several datasets that decide what is zero-shot, novel and rare.
         protocol, zero_shot, novel, ks: as in `sgg_plugin.evaluate`.
+        overwrite: also replace files in `output_dir` that no evaluator wrote, but no input.
 
     Attributes:
         reports: each task's full report from the last `evaluate`, in the main process.
@@ -59,10 +61,15 @@ class SceneGraphEvaluator(DatasetEvaluator):
         zero_shot: ZeroShotSource | None = None,
         novel: NovelSource | None = None,
         ks: Iterable[int] | None = None,
+        overwrite: bool = False,
     ) -> None:
         self._dataset_name = dataset_name
-        self._output_dir = None if output_dir is None else Path(output_dir)
         self._train_names = as_names(train_dataset) if train_dataset else []
+        names = [dataset_name, *self._train_names]
+        inputs = (path for name in names for path in load_annotations(name).files)
+        self._outputs = None
+        if output_dir is not None:
+            self._outputs = result_files(output_dir, GRAPH_FILES, inputs, overwrite)
         self._options: dict[str, Any] = dict(
             protocol=protocol, zero_shot=zero_shot, novel=novel, ks=ks
         )
@@ -92,8 +99,8 @@ class SceneGraphEvaluator(DatasetEvaluator):
             # A process that got no image still takes part in each exchange.
             scorer = self._scorers.get(task) or self._benchmark.scorer(task)
             tallies = comm.gather(scorer.finish())
-            if self._output_dir:
-                _gather_lines(self._lines.get(task), self._output_dir / f"graphs{suffix}.jsonl")
+            if self._outputs:
+                _gather_lines(self._lines.get(task), self._outputs, f"graphs{suffix}.jsonl")
             if comm.is_main_process():
                 self.reports[task] = self._report(tallies, f"report{suffix}.json")
         self.reset()
@@ -114,12 +121,12 @@ class SceneGraphEvaluator(DatasetEvaluator):
             raise SggError(f"the image {graph.file_name!r} is not in {self._dataset_name}")
         if task not in self._scorers:
             self._scorers[task] = self._benchmark.scorer(task)
-            if self._output_dir:
+            if self._outputs:
                 # Beside the result, as the system's temporary folder may be held in memory.
-                self._output_dir.mkdir(parents=True, exist_ok=True)
-                self._lines[task] = TemporaryFile(dir=self._output_dir)  # noqa: SIM115
+                self._outputs.folder.mkdir(parents=True, exist_ok=True)
+                self._lines[task] = TemporaryFile(dir=self._outputs.folder)  # noqa: SIM115
         self._scorers[task].add(image, graph)
-        if self._output_dir:
+        if self._outputs:
             self._lines[task].write(encode_line(graph))
 
     def _report(self, tallies: list[Tally], file_name: str) -> Report:
@@ -132,19 +139,20 @@ class SceneGraphEvaluator(DatasetEvaluator):
         _logger.info("Scene graphs of %s:\n%s", self._dataset_name, report)
         for warning in report.warnings:
             _logger.warning("%s: %s", report.task, warning)
-        if self._output_dir:
-            with atomic_path(self._output_dir / file_name) as scratch:
+        if self._outputs:
+            with self._outputs.writing(self._outputs.folder / file_name) as scratch:
                 scratch.write_text(report.to_json() + "\n")
         return report
 
 
-def _gather_lines(lines: IO[bytes] | None, path: Path) -> None:
-    """Send every process's lines to `path` in chunks, since processes may share no disk."""
+def _gather_lines(lines: IO[bytes] | None, outputs: Outputs, file_name: str) -> None:
+    """Send every process's lines to one file in chunks, since processes may share no disk."""
     lines = lines or BytesIO()
     lines.seek(0)
     with ExitStack() as stack:
         if comm.is_main_process():
-            file = stack.enter_context(stack.enter_context(atomic_path(path)).open("wb"))
+            scratch = stack.enter_context(outputs.writing(outputs.folder / file_name))
+            file = stack.enter_context(scratch.open("wb"))
         while any(pieces := comm.all_gather(b"".join(lines.readlines(_TRANSFER_BYTES)))):
             if comm.is_main_process():
                 file.writelines(pieces)

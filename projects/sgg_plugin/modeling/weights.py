@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
-from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any
 
@@ -15,7 +14,7 @@ from safetensors.torch import load_file
 from torch import nn
 
 from ..errors import InputError, SggError
-from ..files import atomic_path
+from ..files import Outputs
 
 WEIGHTS_FILE = "model.safetensors"
 
@@ -26,6 +25,7 @@ class StrictCheckpointer(DetectionCheckpointer):
     """detectron2's checkpointer, but a mismatch is an error. It also reads model folders.
 
     Args:
+        outputs: the guard of the folder to save in.
         new_weights: patterns of the model's names that a checkpoint may lack, or hold in another
             shape.
         unused_weights: patterns of a checkpoint's names that the model may lack.
@@ -34,13 +34,13 @@ class StrictCheckpointer(DetectionCheckpointer):
     def __init__(
         self,
         model: nn.Module,
-        save_dir: str = "",
+        outputs: Outputs | None = None,
         new_weights: Sequence[str] = (),
         unused_weights: Sequence[str] = (),
         **checkpointables: Any,
     ) -> None:
-        super().__init__(model, save_dir, **checkpointables)
-        self.new_weights, self.unused_weights = new_weights, unused_weights
+        super().__init__(model, str(outputs.folder) if outputs else "", **checkpointables)
+        self.outputs, self.new_weights, self.unused_weights = outputs, new_weights, unused_weights
 
     def load(self, path: str, *args: Any, **kwargs: Any) -> dict[str, Any]:
         if os.path.isdir(path):
@@ -53,12 +53,12 @@ class StrictCheckpointer(DetectionCheckpointer):
             raise InputError(path, str(error)) from error
 
     def save(self, name: str, **extras: Any) -> None:
-        if self.save_dir and self.save_to_disk:
+        if self.outputs and self.save_to_disk:
             parts = {"model": self.model, **self.checkpointables}
             states = {key: part.state_dict() for key, part in parts.items()}
-            with atomic_path(Path(self.save_dir, f"{name}.pth")) as scratch:
+            with self.outputs.writing(self.outputs.folder / f"{name}.pth") as scratch:
                 torch.save(states | extras, scratch)
-            with atomic_path(Path(self.save_dir, "last_checkpoint")) as scratch:
+            with self.outputs.writing(self.outputs.folder / "last_checkpoint") as scratch:
                 scratch.write_text(f"{name}.pth")
 
     def _load_file(self, filename: str) -> dict[str, Any]:
@@ -66,6 +66,8 @@ class StrictCheckpointer(DetectionCheckpointer):
             if filename.endswith(".safetensors"):
                 return {"model": load_file(filename)}
             return super()._load_file(filename)
+        except FileNotFoundError as error:
+            raise SggError("there is no such checkpoint") from error
         except (SafetensorError, UnpicklingError, RuntimeError, EOFError) as error:
             raise SggError(f"the checkpoint is damaged or is not one ({error})") from error
 
@@ -96,6 +98,14 @@ def load_weights(model: nn.Module, path: str | os.PathLike[str]) -> None:
     if not path:
         raise SggError("the path of the weights is empty")
     StrictCheckpointer(model).load(str(path))
+
+
+def read_checkpoint(path: str) -> dict[str, Any]:
+    """A checkpoint's content, loaded into no model."""
+    try:
+        return StrictCheckpointer(nn.Module())._load_file(path)
+    except SggError as error:
+        raise InputError(path, str(error)) from error
 
 
 def _unmatched(names: Iterable[str], patterns: Sequence[str]) -> list[str]:
