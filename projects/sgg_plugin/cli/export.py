@@ -3,16 +3,21 @@
 import argparse
 import os
 
+from ..errors import needs_detectron2
+from ..terminal import printable
+from . import add_trust_option
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a model folder, or `default`")
     parser.add_argument("output", metavar="OUTPUT", help="the .onnx file")
     for kind in ("objects", "predicates"):
         parser.add_argument(f"--{kind}", metavar="NAMES", help="names to build in, as in predict")
+    parser.add_argument("--overwrite", action="store_true", help="replace another file at OUTPUT")
+    add_trust_option(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from ..errors import needs_detectron2
     from ..prediction.words import read_words
 
     names = read_words(arguments.objects), read_words(arguments.predicates)
@@ -20,5 +25,10 @@ def run(arguments: argparse.Namespace) -> None:
         from ..engine.export import export_onnx
 
     is_default = arguments.model == "default" and not os.path.isdir("default")
-    difference = export_onnx(None if is_default else arguments.model, arguments.output, *names)
-    print(f"Wrote {arguments.output}. ONNX Runtime differs from torch by {difference:.1e} at most.")
+    folder = None if is_default else arguments.model
+    options = {
+        name: value for name in ("overwrite", "trusted") if (value := getattr(arguments, name))
+    }
+    difference = export_onnx(folder, arguments.output, *names, **options)
+    output = printable(arguments.output)
+    print(f"Wrote {output}. ONNX Runtime differs from torch by {difference:.1e} at most.")

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from torch.export import Dim
 
 from ..errors import SggError
-from ..files import atomic_path
+from ..files import Outputs
 from ..graph import Vocabulary
 from ..layers.ranking import all_pairs
 from ..modeling import SceneGraphModel
@@ -77,14 +77,24 @@ def export_onnx(
     output: str | os.PathLike[str],
     objects: Sequence[str] | None = None,
     predicates: Sequence[str] | None = None,
+    *,
+    overwrite: bool = False,
 ) -> float:
     """Write the scorer, with its names built in, once ONNX Runtime is seen to agree with torch.
+
+    Args:
+        overwrite: also replace a file that is not an unchanged export of the same model folder.
 
     Returns:
         The largest difference between the two's probabilities.
     """
     if Path(output).suffix.lower() != ".onnx":
         raise SggError(f"the output's name must end in .onnx, unlike {output}")
+    parent = Path(output).parent
+    producer = f"export {os.path.relpath(folder, parent)}" if folder else "export"
+    inputs = [path for path in Path(folder).glob("*") if path.suffix != ".onnx"] if folder else []
+    outputs = Outputs(parent, producer, inputs, overwrite)
+    outputs.check(output)
     model = GraphModel(folder, "cpu")
     wanted = model.wanted_names(objects, predicates)
     graph = ScorerGraph(model.model, wanted).eval().requires_grad_(False)
@@ -104,7 +114,7 @@ def export_onnx(
         raise SggError(f"this model's {name} cannot be exported to ONNX: {reason}") from error
     if not difference < _TOLERANCE:
         raise SggError(f"ONNX Runtime differs from torch by {difference:.2g}; nothing is written")
-    with atomic_path(output) as scratch:
+    with outputs.writing(output) as scratch:
         scratch.write_bytes(content)
     return difference
 
