@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,7 +12,7 @@ import numpy as np
 
 from ..errors import InputError, SggError
 from ..formats import Annotations, read_annotations, repair_sizes
-from ..formats.image_names import ImageIndex
+from ..formats.photos import PhotoFinder
 from ..graph import SceneGraph
 from .sources import ImageSource
 
@@ -26,6 +25,12 @@ def attach_boxes(
     sources: list[ImageSource], boxes: Boxes, class_names: Sequence[str] | None = None
 ) -> list[ImageSource]:
     """The sources with their boxes. With no sources, each image that `boxes` annotates."""
+    if class_names is not None and isinstance(boxes, str | os.PathLike | Annotations | SceneGraph):
+        raise SggError(
+            "class_names is for an array or Instances; these boxes hold their own labels"
+        )
+    if isinstance(class_names, str):
+        raise SggError(f"class_names is a list of names, not the text {class_names!r}")
     if isinstance(boxes, str | os.PathLike):
         boxes = read_annotations(boxes)
     if isinstance(boxes, Annotations):
@@ -59,7 +64,13 @@ def _as_graph(boxes: Boxes, class_names: Sequence[str] | None) -> SceneGraph:
             corners = corners.reshape(len(corners), 4)
         except (TypeError, ValueError) as error:
             raise SggError(f"boxes must be rows of [x1, y1, x2, y2]: {error}") from error
-        graph = SceneGraph("image-0", boxes=corners, labels=[""] * len(corners))
+        labels = [""] * len(corners) if class_names is None else list(class_names)
+        if len(labels) != len(corners) or not all(isinstance(label, str) for label in labels):
+            raise SggError(
+                f"beside an array, class_names is one name for each of its {len(corners)} boxes, "
+                'with "" for a box that the model should name'
+            )
+        graph = SceneGraph("image-0", boxes=corners, labels=list(map(str, labels)))
     if not (np.isfinite(graph.boxes).all() and (graph.boxes[:, 2:] >= graph.boxes[:, :2]).all()):
         raise SggError("boxes must be finite [x1, y1, x2, y2], with x1 <= x2 and y1 <= y2")
     return graph
@@ -71,10 +82,12 @@ def _from_instances(instances: Any, class_names: Sequence[str] | None) -> SceneG
     classes = fields.get("pred_classes", fields.get("gt_classes"))
     if boxes is None:
         raise SggError("the Instances have neither pred_boxes nor gt_boxes")
+    if classes is None and class_names is not None:
+        raise SggError("class_names needs Instances with pred_classes or gt_classes")
     if classes is None:
         labels = [""] * len(boxes)
-    elif class_names is not None and all(0 <= each < len(class_names) for each in classes):
-        labels = [class_names[each] for each in classes]
+    elif class_names is not None and all(0 <= index < len(class_names) for index in classes):
+        labels = [class_names[index] for index in classes]
     else:  # ids mean different things to different detectors, so a guess would mislabel
         raise SggError(
             "pass class_names with a name for each class id of the Instances, such as "
@@ -103,29 +116,25 @@ def _annotated(annotations: Annotations) -> list[ImageSource]:
 
 
 def _matched(sources: list[ImageSource], annotations: Annotations) -> list[ImageSource]:
+    if any(source.path is None for source in sources):
+        raise SggError("an image in memory has no name to look up; give it its own boxes")
     files = _by_file(annotations)
-    names, index = list(files), _PhotoIndex(list(files))
-    claims: dict[int, list[tuple[int, ImageSource]]] = defaultdict(list)
-    for source in sources:
-        if source.path is None:
-            raise SggError("an image in memory has no name to look up; give it its own boxes")
-        if not source.problem and (found := index.find(source.path, source.name)):
-            claims[found[0]].append((found[1], source))
-    if not claims:
+    candidates = [source for source in sources if not source.problem]
+    photos = [(source.path, source.name) for source in candidates if source.path]
+    assigned = PhotoFinder(annotations.image_folders, files).assign(photos)
+    if not assigned:
         raise InputError(
             annotations.path,
             f"none of its images is among the inputs, such as {sources[0].name!r}. To take every "
             "annotated image, with or without its photo, name no input",
         )
-    for position, rivals in claims.items():
-        closest = min(distance for distance, _ in rivals)
-        best = [source for distance, source in rivals if distance == closest]
-        for source in best:
-            if len(best) > 1:
-                source.problem = f"the boxes of {names[position]!r} fit several photos by name"
+    for name, positions in assigned.items():
+        for source in (candidates[position] for position in positions):
+            if len(positions) > 1:
+                source.problem = f"the boxes of {name!r} fit several photos by name"
             else:
-                source.boxes = files[names[position]]
-                source.name = source.name if names[position].isdecimal() else names[position]
+                source.boxes = files[name]
+                source.name = source.name if name.isdecimal() else name  # a COCO id is no name
     return _checked_against_photos(_without_unannotated(sources, annotations.path), annotations)
 
 
@@ -158,27 +167,3 @@ def _checked_against_photos(
         else:
             source.problem = "it cannot be read, or its size does not fit its boxes"
     return sources
-
-
-class _PhotoIndex:
-    """Finds a photo among annotated names, by ever looser likeness."""
-
-    def __init__(self, names: list[str]) -> None:
-        self._names = ImageIndex(names)
-        self._stems = ImageIndex(os.path.splitext(name)[0].casefold() for name in names)
-
-    def find(self, path: Path, name: str) -> tuple[int, int] | None:
-        """The name's position and how loose the likeness is, or None."""
-        # COCO results know "COCO_val2014_000000000042.jpg" only as 42.
-        image_id = re.sub(r"^(?:COCO_\w+_)?0*(?=\d+$)", "", path.stem)
-        attempts = [
-            (self._names, path.as_posix()),
-            (self._names, name),
-            (self._stems, os.path.splitext(path.as_posix())[0].casefold()),
-            (self._stems, os.path.splitext(name)[0].casefold()),
-            (self._names, image_id),
-        ]
-        for distance, (index, key) in enumerate(attempts):
-            if (position := index.find(key)) is not None:
-                return position, distance
-        return None
