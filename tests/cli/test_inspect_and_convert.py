@@ -30,7 +30,6 @@ def test_convert_says_what_is_lost(tmp_path, capsys):
     printed = capsys.readouterr()
     assert "2 images, 5 objects and 4 relations" in printed.out
     assert "cannot hold the 1 crowd flags" in printed.err
-    assert "5 masks are not read" in printed.err
     assert read_annotations(tmp_path / "out.csv").format == "table"
 
 

@@ -18,6 +18,11 @@ FULL = riders(
     image_id="007",
     frame=0,
 )
+WITH_FIELDS = replace(
+    FULL,
+    object_fields={"mask": [None, {"size": [1, None]}, None, None]},
+    image_fields={"source": "web"},
+)
 LINE = encode_line(FULL).decode()
 
 
@@ -32,9 +37,10 @@ def read(tmp_path_factory):
     return read
 
 
-def test_every_field_survives(read):
-    [graph] = read(LINE)
-    np.testing.assert_equal(asdict(graph), asdict(FULL))
+@pytest.mark.parametrize("written", [FULL, WITH_FIELDS])
+def test_every_field_survives(read, written):
+    [graph] = read(encode_line(written))
+    np.testing.assert_equal(asdict(graph), asdict(written))
 
 
 def test_only_the_name_and_each_objects_box_are_required(read):
@@ -55,9 +61,9 @@ def test_only_the_name_and_each_objects_box_are_required(read):
         LINE.replace(":200", ':"200"').replace(":0.75", ':"0.75"').replace("[10.0", '["10"'),
         LINE.replace(":200", ":200.0").replace('"subject":2', '"subject":"2"'),
         LINE.replace('"horse"', '" horse "').replace("in front", "in  front"),
-        LINE.replace('"iscrowd":true', '"iscrowd":1,"mask":{"size":[1,null]}'),
+        LINE.replace('"iscrowd":true', '"iscrowd":1'),
     ],
-    ids=["bom", "crlf", "blank", "unended", "quoted", "floats", "spaces", "extra"],
+    ids=["bom", "crlf", "blank", "unended", "quoted", "floats", "spaces", "crowd"],
 )
 def test_files_as_people_save_them(read, text):
     assert [encode_line(graph).decode() for graph in read(text)] == [LINE]

@@ -260,7 +260,7 @@ def test_gqa_relations_as_a_dictionary_and_an_empty_graph(tmp_path):
 
     annotations = read_annotations(edit(samples.gqa(tmp_path), change))
     assert triplets_by_image(annotations) == EXPECTED | {"11": []}
-    assert annotations.notes == ["2 attributes are not read"]
+    assert annotations.graphs[1].object_fields == {"attributes": [["brown"], ["brown"]]}
 
 
 def test_psg_splits_and_crowds(tmp_path):
@@ -290,7 +290,9 @@ class TestOpenImages:
     def test_attribute_rows_are_counted_or_kept(self, tmp_path):
         path = samples.open_images(tmp_path)
         save(path, path.read_text().replace(",wear", ",is"))
-        assert problems(read_annotations(path)) == {"attribute-row": 1}
+        annotations = read_annotations(path)
+        assert annotations.graphs[0].object_fields == {"attributes": [["hat"], None]}
+        assert "1 `is` rows are read as attributes" in annotations.notes[0]
         assert "is" in read_annotations(path, attributes=True).graphs[0].predicates
 
     def test_without_photos_boxes_stay_relative_until_repaired(self, tmp_path):

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..graph import SceneGraph
 from ..limits import MAX_ANNOTATED_BOXES, MAX_IMAGE_PIXELS
+from .fields import Fields, to_columns
 from .names import tidy
 from .source import Box, Id, Source
 
@@ -14,7 +15,12 @@ _NO_BOXES = np.empty((0, 4))
 
 
 class GraphBuilder:
-    """Collects one image's annotations. Boxes are continuous [x1, y1, x2, y2] pixels."""
+    """Collects one image's annotations. Boxes are continuous [x1, y1, x2, y2] pixels.
+
+    Attributes:
+        fields: the image's further fields.
+        object_fields: the further fields of those objects that have any, by row.
+    """
 
     def __init__(
         self,
@@ -32,6 +38,9 @@ class GraphBuilder:
             source.report("impossible-size", f"the size {width} x {height} is ignored")
         self.labels: list[str] = []
         self.boxes: list[Box] = []
+        self.fields: Fields | None = None
+        self.object_fields: dict[int, Fields] = {}
+        self._relation_fields: dict[int, Fields] = {}
         self._rows: dict[tuple[str, Box], int] = {}
         self._crowds: list[int] = []
         self._scores: dict[int, float] = {}
@@ -41,7 +50,14 @@ class GraphBuilder:
         self._captions: list[str] = []
         self._caption_boxes: list[Box] = []
 
-    def add(self, label: str, box: Box, is_crowd: bool = False, score: float | None = None) -> int:
+    def add(
+        self,
+        label: str,
+        box: Box,
+        is_crowd: bool = False,
+        score: float | None = None,
+        fields: Fields | None = None,
+    ) -> int:
         """Add an object and return its row."""
         row = len(self.labels)
         if row == MAX_ANNOTATED_BOXES:
@@ -54,6 +70,8 @@ class GraphBuilder:
             self._crowds.append(row)
         if score is not None:
             self._scores[row] = score
+        if fields:
+            self.object_fields[row] = fields
         return row
 
     def find_or_add(self, label: str, box: Box) -> int:
@@ -63,8 +81,18 @@ class GraphBuilder:
             row = self._rows[key] = self.add(label, box)
         return row
 
+    def extend_field(self, row: int, name: str, values: Iterable) -> None:
+        """Add to an object's list, such as its "attributes", the values that it lacks."""
+        listed = self.object_fields.setdefault(row, {}).setdefault(name, [])
+        listed += [value for value in values if value not in listed]
+
     def relate(
-        self, subject: int | None, predicate: str, object_: int | None, score: float | None = None
+        self,
+        subject: int | None,
+        predicate: str,
+        object_: int | None,
+        score: float | None = None,
+        fields: Fields | None = None,
     ) -> None:
         """Add a relation between two rows. One with a missing end is reported instead."""
         rows = range(len(self.labels))
@@ -81,6 +109,8 @@ class GraphBuilder:
             return
         if score is not None:
             self._relation_scores[len(self._pairs)] = score
+        if fields:
+            self._relation_fields[len(self._pairs)] = fields
         self._pairs.append((subject, object_))
         self._predicates.append(predicate)
 
@@ -108,6 +138,9 @@ class GraphBuilder:
             caption_boxes=_table(self._caption_boxes, 4, float) if self._captions else _NO_BOXES,
             captions=self._captions,
             image_id=self.image_id,
+            object_fields=to_columns(self.object_fields.items(), len(self.labels)),
+            relation_fields=to_columns(self._relation_fields.items(), len(self._pairs)),
+            image_fields=self.fields or {},
         )
 
 

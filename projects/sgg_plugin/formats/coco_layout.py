@@ -9,11 +9,12 @@ import numpy as np
 
 from .annotations import Annotations
 from .builder import GraphBuilder, from_xywh
+from .fields import OpenRecord, image_row, to_rows
 from .source import Box, Id, Record, Source, plain_id
 from .writing import has_numeric_ids, plain_numbers
 
 
-class Image(Record):
+class Image(OpenRecord):
     """An entry of `images`."""
 
     id: Id
@@ -29,7 +30,7 @@ class Category(Record):
     name: str
 
 
-class _Annotation(Record):
+class _Annotation(OpenRecord):
     image_id: Id
     id: Id | None = None
     category_id: Id | None = None
@@ -37,7 +38,14 @@ class _Annotation(Record):
     iscrowd: bool | float | None = None
     score: float | None = None
     caption: str | None = None
+    area: Any = None
     segmentation: msgspec.Raw = msgspec.Raw()
+
+
+RESERVED_KEYS = {
+    "image": {"id", "file_name", "width", "height"},
+    "object": {"id", "image_id", "category_id", "bbox", "iscrowd", "score"},
+}
 
 
 def is_coco(source: Source) -> bool:
@@ -63,11 +71,9 @@ class Detections:
             if (key := plain_id(image.id)) in self.images:
                 raise source.error(f"the image id {key!r} is used twice")
             self.images[key] = GraphBuilder(source, image.file_name, image.width, image.height, key)
-        masks = 0
+            self.images[key].fields = image.further
         for entry in source.items("annotations", _Annotation):
             self._add(source, entry)
-            masks += len(entry.segmentation) > 4
-        source.note_unread(masks, "masks")
 
     def _add(self, source: Source, entry: _Annotation) -> None:
         if (image := self.images.get(key := plain_id(entry.image_id))) is None:
@@ -86,7 +92,10 @@ class Detections:
             message = f"no category has the id {category!r}; the object is left out"
             source.report("unknown-class", message)
         else:
-            row = image.add(label, from_xywh(*entry.bbox), bool(entry.iscrowd), entry.score)
+            fields = entry.further or {}
+            if len(entry.segmentation) > len("null"):  # without a mask, the area is the box's
+                fields |= {"segmentation": entry.segmentation, "area": entry.area}
+            row = image.add(label, from_xywh(*entry.bbox), bool(entry.iscrowd), entry.score, fields)
         self.rows_by_position[key].append(row)
         if entry.id is not None:
             rows, object_id = self.rows_by_id[key], plain_id(entry.id)
@@ -117,7 +126,9 @@ def encode_detections(annotations: Annotations, category_ids: dict[str, int]) ->
     for number, graph in enumerate(annotations.graphs, 1):
         image_id = graph.image_id if keeps_ids else number
         size = {"width": graph.width, "height": graph.height}
-        images.append({"id": image_id, "file_name": graph.file_name, **size})
+        further = image_row(graph, RESERVED_KEYS["image"])
+        images.append({"id": image_id, "file_name": graph.file_name, **size, **further})
+        fields = to_rows(graph.object_fields, len(graph.labels), RESERVED_KEYS["object"])
         # Rounding undoes the subtraction's error, which would show as 89.99999999999999.
         sides = (graph.boxes[:, 2:] - graph.boxes[:, :2]).round(9)
         for row, box in enumerate(plain_numbers(np.hstack([graph.boxes[:, :2], sides]))):
@@ -130,6 +141,7 @@ def encode_detections(annotations: Annotations, category_ids: dict[str, int]) ->
                     "area": box[2] * box[3],
                     "iscrowd": 0 if graph.is_crowd is None else int(graph.is_crowd[row]),
                     **encode_score(graph.object_scores, row),
+                    **fields[row],
                 }
             )
     categories = [Category(number, name) for name, number in category_ids.items()]

@@ -4,12 +4,14 @@ import os
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from ..errors import SggError
 from ..files import PathName
 from ..graph import Vocabulary
 from .annotations import Annotations
+from .fields import count_fields
 from .reading import formats, paused_garbage_collection, read_unchecked
 from .sizes import repair_sizes
 from .writing import has_numeric_ids
@@ -62,11 +64,12 @@ def convert(
         raise SggError(f"{output} is part of the input; name another file")
     with paused_garbage_collection():
         writers[to].write(annotations, output)
-    return Conversion(annotations, to, _count_losses(annotations, writers[to].HOLDS))
+    return Conversion(annotations, to, _count_losses(annotations, writers[to]))
 
 
-def _count_losses(annotations: Annotations, holds: set[str]) -> dict[str, int]:
-    """What the annotations have besides sizes, boxes, labels, relations and `holds`."""
+def _count_losses(annotations: Annotations, writer: ModuleType) -> dict[str, int]:
+    """How many of each thing the annotations have that a writer does not hold."""
+    holds, reserved = writer.HOLDS, getattr(writer, "RESERVED_KEYS", {})
     counts: Counter[str] = Counter()
     image_ids = "numeric image ids" if has_numeric_ids(annotations) else "other image ids"
     for graph in annotations.graphs:
@@ -76,6 +79,11 @@ def _count_losses(annotations: Annotations, holds: set[str]) -> dict[str, int]:
         counts["region captions"] += len(graph.captions)
         counts["frame numbers"] += graph.frame is not None
         counts[image_ids] += graph.image_id is not None
+        for level, name, count in count_fields(graph):
+            if level not in reserved or name in reserved[level]:
+                counts["masks" if name == "segmentation" else f"{name!r} values of {level}s"] += (
+                    count
+                )
         if _TWINS not in holds:
             distinct = {*zip(graph.labels, map(tuple, graph.boxes.tolist()), strict=True)}
             counts[_TWINS] += len(graph.labels) - len(distinct)

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from os import PathLike
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
@@ -14,20 +14,29 @@ from ..errors import InputError, SggError
 from ..files import atomic_path
 from ..graph import SceneGraph
 from ..limits import MAX_ANNOTATED_BOXES, MAX_LINE_CHARACTERS
+from .fields import (
+    OpenRecord,
+    encode_json,
+    has_further_keys,
+    image_row,
+    nest_further,
+    to_columns,
+    to_rows,
+)
 from .names import tidy
 from .source import NOT_UTF8, TOO_DEEP, Box
 
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 
 
-class _Object(msgspec.Struct, gc=False, omit_defaults=True, kw_only=True):
+class _Object(OpenRecord, kw_only=True):
     label: str = ""
     box: Box
     score: float | None = None
     iscrowd: bool = False
 
 
-class _Relation(msgspec.Struct, gc=False, omit_defaults=True):
+class _Relation(OpenRecord):
     subject: int
     predicate: str
     object: int
@@ -39,7 +48,7 @@ class _Region(msgspec.Struct, gc=False):
     box: Box
 
 
-class _Line(msgspec.Struct, gc=False, omit_defaults=True):
+class _Line(OpenRecord):
     file_name: str
     image_id: int | str | None = None
     frame: _Count | None = None
@@ -48,6 +57,13 @@ class _Line(msgspec.Struct, gc=False, omit_defaults=True):
     objects: list[_Object] | None = None
     relations: list[_Relation] | None = None
     regions: list[_Region] | None = None
+
+
+RESERVED_KEYS = {
+    level: set(kind.__struct_encode_fields__)
+    for level, kind in (("image", _Line), ("object", _Object), ("relation", _Relation))
+}
+_DECODER = msgspec.json.Decoder(_Line, strict=False)
 
 
 class _TidyNames(dict[str, str]):
@@ -68,14 +84,14 @@ def read_lines(
         on_dangling: if given, a relation whose index is out of range is left out, and its error
             is passed here rather than raised.
     """
-    decoder, names = msgspec.json.Decoder(_Line, strict=False), _TidyNames()
+    names = _TidyNames()
     # Bytes that are not UTF-8 pass here and fail in the decoder, where the line is known.
     with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
         for number, text in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS), ""), 1):
             if text.isspace():
                 continue
             try:
-                graph, dangling = _to_graph(decoder.decode(text), names)
+                graph, dangling = _to_graph(_decode(text), names)
             except (SggError, msgspec.DecodeError, UnicodeError, RecursionError) as error:
                 raise InputError(path, _explain(error, text), f"line {number}") from None
             for problem in dangling:
@@ -118,7 +134,7 @@ def encode_line(graph: SceneGraph) -> bytes:
         list(map(_Region, graph.captions, graph.caption_boxes.tolist())) or None,
     )
     try:
-        return msgspec.json.encode(line, enc_hook=lambda number: number.item()) + b"\n"
+        return encode_json(_with_fields(line, graph)) + b"\n"
     except UnicodeError:
         raise SggError(f"a name in {graph.file_name!a} is not valid Unicode") from None
 
@@ -127,6 +143,33 @@ def write_lines(graphs: Iterable[SceneGraph], path: str | PathLike[str]) -> None
     """Write the graphs as they come. `path` changes only once all of them are written."""
     with atomic_path(path) as scratch, scratch.open("wb") as file:
         file.writelines(map(encode_line, graphs))
+
+
+def _with_fields(line: _Line, graph: SceneGraph) -> Any:
+    if not (graph.image_fields or graph.object_fields or graph.relation_fields):
+        return line
+    record = msgspec.json.decode(encode_json(line))
+    for level, columns in (("object", graph.object_fields), ("relation", graph.relation_fields)):
+        rows = record[f"{level}s"]
+        for row, fields in zip(
+            rows, to_rows(columns, len(rows), RESERVED_KEYS[level]), strict=True
+        ):
+            row.update(fields)
+    return record | image_row(graph, RESERVED_KEYS["image"])
+
+
+def _decode(text: str) -> _Line:
+    try:
+        return _DECODER.decode(text)
+    except msgspec.ValidationError as error:
+        if not has_further_keys(error):
+            raise
+    record = msgspec.json.decode(text)
+    for key, kind in (("objects", _Object), ("relations", _Relation)):
+        for row in record[key] if isinstance(record.get(key), list) else ():
+            nest_further(row, kind)
+    nest_further(record, _Line)
+    return msgspec.convert(record, _Line, strict=False)
 
 
 def _to_graph(line: _Line, names: _TidyNames) -> tuple[SceneGraph, list[str]]:
@@ -158,6 +201,12 @@ def _to_graph(line: _Line, names: _TidyNames) -> tuple[SceneGraph, list[str]]:
         image_id=line.image_id,
         frame=line.frame,
     )
+    if line.further is not None:
+        graph.image_fields = line.further
+        graph.object_fields, graph.relation_fields = (
+            to_columns(enumerate(row.further for row in rows), len(rows))
+            for rows in (objects, relations)
+        )
     if "" in graph.predicates:
         raise SggError(f"the predicate of relation {graph.predicates.index('')} is empty")
     return graph, dangling

@@ -14,6 +14,7 @@ import msgspec
 from ..errors import InputError, SggError
 from ..graph import SceneGraph, Vocabulary
 from .annotations import Annotations, Problem
+from .fields import has_further_keys, nest_further
 
 T = TypeVar("T")
 Box = tuple[float, float, float, float]
@@ -173,11 +174,6 @@ class Source:
         """Add a `Problem` of the current record."""
         self.problems.append(Problem(kind, self.record, message, count, fatal))
 
-    def note_unread(self, count: int, what: str) -> None:
-        """Note how many of something the reader skips, if any."""
-        if count:
-            self.notes.append(f"{count:,} {what} are not read")
-
     def annotations(
         self,
         graphs: list[SceneGraph],
@@ -207,7 +203,7 @@ class Source:
 
     def _decode(self, decoder: msgspec.json.Decoder, raw: msgspec.Raw) -> Any:
         try:
-            return decoder.decode(raw)
+            return _decode_with_further(decoder, raw)
         except msgspec.ValidationError as error:
             problem, _, place = str(error).partition(" - at `$")
             self.record += place.rstrip("`")
@@ -240,6 +236,18 @@ class _Key:
 
 
 _TOP_LEVEL = msgspec.json.Decoder(dict[_Key, msgspec.Raw] | list[msgspec.Raw], dec_hook=_Key)
+_UNDECODED_VALUES = msgspec.json.Decoder(dict[str, msgspec.Raw])
+
+
+def _decode_with_further(decoder: msgspec.json.Decoder, raw: msgspec.Raw) -> Any:
+    try:
+        return decoder.decode(raw)
+    except msgspec.ValidationError as error:
+        if not has_further_keys(error):
+            raise
+    record = _UNDECODED_VALUES.decode(raw)
+    nest_further(record, decoder.type)
+    return decoder.decode(msgspec.json.encode(record))
 
 
 def split_in(name: str) -> str | None:

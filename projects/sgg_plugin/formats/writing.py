@@ -3,18 +3,18 @@
 from collections import Counter
 from pathlib import Path
 
-import msgspec
 import numpy as np
 
 from ..errors import InputError
 from ..files import atomic_path
 from .annotations import Annotations
+from .fields import encode_json
 
 
 def write_json(value: object, path: Path) -> None:
     """Write a value as one JSON document."""
     with atomic_path(path) as scratch:
-        scratch.write_bytes(msgspec.json.encode(value))
+        scratch.write_bytes(encode_json(value))
 
 
 def plain_numbers(boxes: np.ndarray) -> list[list[float]]:

@@ -11,6 +11,7 @@ import msgspec
 from ..files import PathName
 from ..formats import Annotations, Problem
 from ..formats.annotations import count_by_kind
+from ..formats.fields import count_fields
 from ..formats.reading import paused_garbage_collection, read_unchecked
 from ..formats.sizes import check_sizes
 from ..terminal import printable
@@ -30,6 +31,7 @@ class Inspection:
         annotations: as read, but with sizes and boxes brought into line with the photos.
         photos: how many of the images were found on disk.
         object_counts, predicate_counts: the uses of each name, most frequent first.
+        field_counts: the number of values of each further field, such as "object attributes".
     """
 
     annotations: Annotations = field(repr=False)
@@ -41,6 +43,7 @@ class Inspection:
     captions: int
     object_counts: dict[str, int] = field(repr=False)
     predicate_counts: dict[str, int] = field(repr=False)
+    field_counts: dict[str, int] = field(repr=False)
     problems: list[Problem] = field(repr=False)
     notes: list[str]
 
@@ -56,6 +59,7 @@ class Inspection:
             f"{self.images:,} images ({self.photos:,} found on disk), {self.objects:,} objects, "
             f"{self.relations:,} relations"
             + (f", {self.captions:,} captions" * bool(self.captions)),
+            *(f"Further field: {name} ({count:,})" for name, count in self.field_counts.items()),
             *(f"Note: {note}" for note in self.notes),
             *_frequency_lines("object classes", self.object_counts),
             *_frequency_lines("predicates", self.predicate_counts),
@@ -87,6 +91,9 @@ def inspect(path: PathName, format: str | None = None, **read_options: Any) -> I
             *similar_names(objects, "object"),
             *similar_names(predicates, "predicate"),
         ]
+    field_counts: Counter[str] = Counter()
+    for level, name, count in chain.from_iterable(map(count_fields, graphs)):
+        field_counts[f"{level} {name}"] += count
     return Inspection(
         repaired,
         annotations.format,
@@ -97,6 +104,7 @@ def inspect(path: PathName, format: str | None = None, **read_options: Any) -> I
         captions=sum(len(graph.captions) for graph in graphs),
         object_counts=objects,
         predicate_counts=predicates,
+        field_counts=dict(field_counts),
         problems=sorted(problems, key=lambda problem: not problem.fatal),
         notes=annotations.notes,
     )

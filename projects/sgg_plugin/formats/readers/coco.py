@@ -2,16 +2,11 @@
 
 from pathlib import Path
 
+from .. import coco_layout
 from ..annotations import Annotations
-from ..coco_layout import (
-    Category,
-    Detections,
-    encode_detections,
-    encode_score,
-    is_coco,
-    names_by_id,
-)
-from ..source import Id, Record, Source, plain_id
+from ..coco_layout import Category, Detections, encode_detections, encode_score, names_by_id
+from ..fields import OpenRecord, to_rows
+from ..source import Id, Source, plain_id
 from ..writing import write_json
 
 BOX_ORDER = "xywh"
@@ -27,7 +22,7 @@ HOLDS = {
 _NO_RELATION = {"__background__", "__no_relation__"}
 
 
-class _Relation(Record):
+class _Relation(OpenRecord):
     subject_id: Id
     object_id: Id
     predicate_id: Id
@@ -36,7 +31,8 @@ class _Relation(Record):
     score: float | None = None
 
 
-recognise = is_coco
+RESERVED_KEYS = coco_layout.RESERVED_KEYS | {"relation": set(_Relation.__struct_encode_fields__)}
+recognise = coco_layout.is_coco
 
 
 def read(source: Source) -> Annotations:
@@ -68,6 +64,7 @@ def write(annotations: Annotations, path: Path) -> None:
     relations: list[dict] = []
     first_id = 1
     for image, graph in zip(document["images"], annotations.graphs, strict=True):
+        fields = to_rows(graph.relation_fields, len(graph.pairs), RESERVED_KEYS["relation"])
         for row, (subject, object_) in enumerate((graph.pairs + first_id).tolist()):
             relations.append(
                 {
@@ -77,6 +74,7 @@ def write(annotations: Annotations, path: Path) -> None:
                     "object_id": object_,
                     "predicate_id": vocabulary.predicate_ids[graph.predicates[row]] + 1,
                     **encode_score(graph.relation_scores, row),
+                    **fields[row],
                 }
             )
         first_id += len(graph.labels)
@@ -87,7 +85,7 @@ def write(annotations: Annotations, path: Path) -> None:
 def _add_relations(
     source: Source, detections: Detections, predicates: dict[Id, str], by_position: bool
 ) -> None:
-    relations = source.field("rel_annotations", list[_Relation], [])
+    relations = list(source.items("rel_annotations", _Relation))
     image_ids: dict[Id, Id] = {}
     if any(relation.image_id is None for relation in relations):
         image_ids = {name: key for key, rows in detections.rows_by_id.items() for name in rows}
@@ -113,7 +111,7 @@ def _add_relations(
         else:
             rows = detections.rows_by_id[key]
             detections.images[key].relate(
-                rows.get(subject), predicate, rows.get(object_), relation.score
+                rows.get(subject), predicate, rows.get(object_), relation.score, relation.further
             )
 
 

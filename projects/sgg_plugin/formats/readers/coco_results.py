@@ -7,13 +7,14 @@ from ...errors import InputError
 from ..annotations import Annotations
 from ..builder import GraphBuilder, from_xywh, option
 from ..coco_layout import Category, Image, names_by_id
-from ..source import Box, Id, Record, Source, plain_id
+from ..fields import OpenRecord
+from ..source import Box, Id, Source, plain_id
 
 BOX_ORDER = "xywh"
 _COCO_FILES = ["*instances*.json", "*.coco.json", "image_info*.json"]
 
 
-class _Result(Record):
+class _Result(OpenRecord):
     bbox: Box
     image_id: Id | None = None
     file_name: str | None = None
@@ -54,7 +55,7 @@ def read(source: Source, coco: str | os.PathLike[str] | None = None) -> Annotati
             if categories and not label:
                 raise source.error(f"the COCO file has no category {result.category_id!r}")
             unnamed += not label
-        images[key].add(label, from_xywh(*result.bbox), score=result.score)
+        images[key].add(label, from_xywh(*result.bbox), score=result.score, fields=result.further)
     annotations = source.annotations(
         [image.build() for image in images.values()], categories.values()
     )
@@ -66,7 +67,7 @@ def read(source: Source, coco: str | os.PathLike[str] | None = None) -> Annotati
 
 
 def _read_reference(coco: Source) -> tuple[dict[Id, Image], dict[Id, str]]:
-    images = coco.field("images", list[Image])
+    images = coco.items("images", Image, required=True)
     return {plain_id(image.id): image for image in images}, names_by_id(
         coco, coco.items("categories", Category)
     )

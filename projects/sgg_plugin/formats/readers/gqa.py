@@ -4,6 +4,7 @@ import sys
 
 from ..annotations import Annotations
 from ..builder import GraphBuilder, from_xywh
+from ..fields import OpenRecord
 from ..source import Id, Record, Source, plain_id
 
 
@@ -18,11 +19,11 @@ class _Object(Record):
     y: float
     w: float
     h: float
-    attributes: tuple[str, ...] = ()
+    attributes: list[str] | None = None
     relations: tuple[_Relation, ...] | dict[str, _Relation] = ()
 
 
-class _Image(Record):
+class _Image(OpenRecord):
     objects: dict[str, _Object]
     width: float | None = None
     height: float | None = None
@@ -38,27 +39,19 @@ def recognise(source: Source) -> bool:
 
 
 def read(source: Source) -> Annotations:
-    graphs, attributes = [], 0
+    graphs = []
     for key, entry in source.records(_Image):
         image_id = plain_id(key)
         image = GraphBuilder(source, f"{image_id}.jpg", entry.width, entry.height, image_id)
-        rows = {
-            object_id: image.add(
-                sys.intern(object_.name), from_xywh(object_.x, object_.y, object_.w, object_.h)
-            )
-            for object_id, object_ in entry.objects.items()
-        }
-        for object_id, object_ in entry.objects.items():
-            attributes += len(object_.attributes)
-            relations = (
-                object_.relations.values()
-                if isinstance(object_.relations, dict)
-                else object_.relations
-            )
-            for relation in relations:
-                image.relate(
-                    rows[object_id], sys.intern(relation.name), rows.get(str(relation.object))
-                )
+        image.fields = entry.further
+        rows = {object_id: row for row, object_id in enumerate(entry.objects)}
+        for object_ in entry.objects.values():
+            box = from_xywh(object_.x, object_.y, object_.w, object_.h)
+            fields = None if object_.attributes is None else {"attributes": object_.attributes}
+            image.add(sys.intern(object_.name), box, fields=fields)
+        for row, object_ in enumerate(entry.objects.values()):
+            relations = object_.relations
+            for relation in relations.values() if isinstance(relations, dict) else relations:
+                image.relate(row, sys.intern(relation.name), rows.get(str(relation.object)))
         graphs.append(image.build())
-    source.note_unread(attributes, "attributes")
     return source.annotations(graphs, folders=["../images"])

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from ...errors import InputError
+from .. import lines
 from ..annotations import Annotations
-from ..lines import read_lines, write_lines
 from ..source import Source
 
 BOX_ORDER = "xyxy"
@@ -18,6 +18,7 @@ HOLDS = {
     "other image ids",
     "objects with another's label and box",
 }
+RESERVED_KEYS = lines.RESERVED_KEYS
 
 
 def recognise(source: Source) -> bool:
@@ -36,11 +37,11 @@ def read(source: Source) -> Annotations:
         source.record = error.record or ""
         source.report("dangling-end", error.problem, fatal=True)
 
-    return source.annotations(list(read_lines(source.path, on_dangling)))
+    return source.annotations(list(lines.read_lines(source.path, on_dangling)))
 
 
 def write(annotations: Annotations, path: Path) -> None:
-    write_lines(annotations.graphs, path)
+    lines.write_lines(annotations.graphs, path)
 
 
 def _is_list(source: Source) -> bool:

@@ -29,7 +29,7 @@ def read(source: Source, attributes: bool = False) -> Annotations:
     texts, numbers = (itemgetter(*map(table.columns.index, names)) for names in (_TEXTS, _NUMBERS))
     names = _Descriptions(source)
     images: dict[str, GraphBuilder] = {}
-    left_out = 0
+    attribute_rows = 0
     for lines, rows in table.chunks():
         shares = table.numbers(lines, list(map(numbers, rows)))
         for line, row, corners in zip(lines, rows, shares, strict=True):
@@ -43,14 +43,15 @@ def read(source: Source, attributes: bool = False) -> Annotations:
             image = images[key]
             subject_row = image.find_or_add(names[subject], (x1, y1, x2, y2))
             if predicate.lower() == "is" and not attributes:
-                left_out += 1
+                image.extend_field(subject_row, "attributes", [names[object_]])
+                attribute_rows += 1
             else:
                 object_row = image.find_or_add(names[object_], (x3, y3, x4, y4))
                 image.relate(subject_row, sys.intern(predicate), object_row)
     annotations = source.annotations([image.build() for image in images.values()])
-    if left_out:
-        message = f"{left_out:,} `is` rows are attributes, not relations; "
-        source.report("attribute-row", f"{message}{option('attributes')} keeps them", left_out)
+    if attribute_rows:
+        note = f"{attribute_rows:,} `is` rows are read as attributes, not relations"
+        source.notes.append(f"{note}; see {option('attributes')}")
     _scale_to_photos(source, annotations)
     return annotations
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...errors import SggError
 from ...graph import SceneGraph, Vocabulary
+from .. import coco_layout
 from ..annotations import Annotations
 from ..builder import GraphBuilder, option
 from ..coco_layout import Detections, encode_detections, is_coco
@@ -17,6 +18,7 @@ from ..writing import plain_numbers, require_distinct_names, write_json
 
 EXTENDS = ("coco", "vrd")
 HOLDS = {"object scores", "crowd flags", "numeric image ids", "unused names"}
+RESERVED_KEYS = coco_layout.RESERVED_KEYS
 
 _RELATION_FILES = ("rel_annotations_", "rel_only_annotations_", "new_annotations_")
 _Triplets = list[tuple[End, Id, End]]

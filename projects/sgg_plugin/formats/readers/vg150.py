@@ -1,5 +1,6 @@
 """VG150: `VG-SGG.h5`, with its dictionary and `image_data.json` beside it."""
 
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +30,7 @@ class _Tables(NamedTuple):
     labels: np.ndarray  # (B,)
     relationships: np.ndarray  # (R, 2): rows of boxes_1024
     predicates: np.ndarray  # (R,)
+    attributes: np.ndarray | None = None  # (B, A): ids, padded with 0
 
 
 def recognise(source: Source) -> bool:
@@ -38,7 +40,9 @@ def recognise(source: Source) -> bool:
 def read(source: Source, split: str | None = None) -> Annotations:
     """Read the standard split: "train", "val", "test", or "all" for the three together."""
     tables = _read_tables(source)
-    objects, predicates = _read_names(source)
+    own_name = source.path.stem.replace("VG-SGG", "VG-SGG-dicts") + ".json"
+    dictionary = source.companion("its dictionary", own_name, "*dicts*.json")
+    objects, predicates = (_read_names(source, dictionary, kind) for kind in ("label", "predicate"))
     images = _read_images(source, len(tables.split))
     splits = _split_rows(source, tables)
     chosen = choose_splits(source, split, {name: len(rows) for name, rows in splits.items()})
@@ -51,7 +55,12 @@ def read(source: Source, split: str | None = None) -> Annotations:
             raise source.error("the image list gives no size, without which boxes cannot be read")
     annotations = source.annotations(graphs, objects.values(), predicates.values(), FOLDERS)
     annotations.relative_boxes = True
-    _add_objects(source, annotations, tables, rows, objects)
+    box_rows = _add_objects(source, annotations, tables, rows, objects)
+    if tables.attributes is not None and "attribute_to_idx" in dictionary.keys:
+        names = _read_names(source, dictionary, "attribute")
+        _add_attributes(graphs, tables.attributes[box_rows], names)
+    elif tables.attributes is not None and tables.attributes.any():
+        source.notes.append(f"attributes are not read, as {dictionary.path.name} names none")
     _add_relations(source, graphs, tables, rows, predicates)
     return annotations
 
@@ -61,13 +70,12 @@ def _read_tables(source: Source) -> _Tables:
 
     try:
         with h5py.File(source.path, "r") as file:
-            arrays = {name: _read_array(source, file, name) for name in _Tables._fields}
-            if "attributes" in file:
-                source.notes.append("attributes are not read")
+            names = _Tables._fields if "attributes" in file else _Tables._fields[:-1]
+            arrays = {name: _read_array(source, file, name) for name in names}
     except (OSError, KeyError, RuntimeError, TypeError, ValueError) as error:
         raise source.error(f"the h5 file is damaged: {error}") from None
     source.record = ""
-    for group in (list(arrays)[:5], ["boxes_1024", "labels"], ["relationships", "predicates"]):
+    for group in (names[:5], names[5:7] + names[9:], names[7:9]):  # by image, box and relation
         check_same_length(source, **{name: arrays[name] for name in group})
     return _Tables(**arrays)
 
@@ -80,7 +88,11 @@ def _read_array(source: Source, file: Any, name: str) -> np.ndarray:
     stored = file[name] if isinstance(file.get(name, getlink=True), h5py.HardLink) else None
     if not isinstance(stored, h5py.Dataset) or stored.external or stored.is_virtual:
         raise source.error("the file has no such array")
-    columns = {"boxes_1024": (4,), "relationships": (2,)}.get(name, ())
+    columns = {
+        "boxes_1024": (4,),
+        "relationships": (2,),
+        "attributes": stored.shape[1:2] or (1,),
+    }.get(name, ())
     shapes = [columns] if columns else [(), (1,)]
     if stored.dtype.kind not in "iuf" or not stored.ndim or stored.shape[1:] not in shapes:
         raise source.error(f"{stored.dtype} in the shape {stored.shape} does not fit")
@@ -93,17 +105,12 @@ def _read_array(source: Source, file: Any, name: str) -> np.ndarray:
     return converted
 
 
-def _read_names(source: Source) -> list[NameList]:
-    own_name = source.path.stem.replace("VG-SGG", "VG-SGG-dicts") + ".json"
-    dictionary = source.companion("its dictionary", own_name, "*dicts*.json")
-    name_lists = []
-    for kind in ("label", "predicate"):
-        ids = dictionary.field(f"{kind}_to_idx", dict[str, int])
-        names = sorted((name for name in ids if ids[name] != 0), key=ids.__getitem__)
-        if [ids[name] for name in names] != list(range(1, len(names) + 1)):
-            raise dictionary.error("the ids must count from 1, without gaps")
-        name_lists.append(NameList(source, kind, names, first=1))
-    return name_lists
+def _read_names(source: Source, dictionary: Source, kind: str) -> NameList:
+    ids = dictionary.field(f"{kind}_to_idx", dict[str, int])
+    names = sorted((name for name in ids if ids[name] != 0), key=ids.__getitem__)
+    if [ids[name] for name in names] != list(range(1, len(names) + 1)):
+        raise dictionary.error("the ids must count from 1, without gaps")
+    return NameList(source, kind, names, first=1)
 
 
 def _read_images(source: Source, row_count: int) -> list[Image]:
@@ -141,7 +148,8 @@ def _spans(
 
 def _add_objects(
     source: Source, annotations: Annotations, tables: _Tables, images: np.ndarray, names: NameList
-) -> None:
+) -> np.ndarray:
+    """Give the graphs their boxes and labels, and return the rows that these came from."""
     source.record = "labels"
     first, last = tables.img_to_first_box[images], tables.img_to_last_box[images]
     rows, counts = _spans(source, first, last, len(tables.labels))
@@ -155,6 +163,16 @@ def _add_objects(
         annotations.graphs, counts.cumsum().tolist(), counts.tolist(), strict=True
     ):
         graph.boxes, graph.labels = boxes[end - count : end], labels[end - count : end]
+    return rows
+
+
+def _add_attributes(graphs: list[SceneGraph], ids: np.ndarray, names: NameList) -> None:
+    attributes: list[list[str] | None] = [None] * len(ids)
+    for row, attribute in zip(np.nonzero(ids)[0].tolist(), ids[ids != 0].tolist(), strict=True):
+        attributes[row] = [*(attributes[row] or ()), names[attribute]]
+    remaining = iter(attributes)
+    for graph in graphs:
+        graph.object_fields["attributes"] = list(islice(remaining, len(graph.labels)))
 
 
 def _to_pixels(

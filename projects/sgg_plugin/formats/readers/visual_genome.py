@@ -1,12 +1,11 @@
 """Raw Visual Genome, versions 1.0 to 1.4: relationships, scene graphs, objects or regions."""
 
 import sys
-from collections import Counter
-
-import msgspec
+from typing import Any
 
 from ..annotations import Annotations
 from ..builder import GraphBuilder, from_xywh, option
+from ..fields import FURTHER, Fields
 from ..genome_images import FOLDERS, Image
 from ..names import tidy
 from ..source import Id, Record, Source, plain_id
@@ -22,7 +21,7 @@ class _Object(Record):
     names: tuple[str, ...] = ()
     object_id: Id | None = None
     id: Id | None = None
-    attributes: tuple[msgspec.Raw, ...] | None = None
+    attributes: tuple[Any, ...] | None = None
 
 
 class _Relationship(Record):
@@ -41,7 +40,9 @@ class _Region(Record):
     height: float
 
 
-class _Entry(Image):
+class _Entry(Image, forbid_unknown_fields=True):
+    further: Fields | None = FURTHER  # as in `OpenRecord`
+    image_url: Any = None  # not kept: finding it would scan every entry of version 1.4 twice
     objects: tuple[_Object, ...] = ()
     relationships: tuple[_Relationship, ...] = ()
     regions: tuple[_Region, ...] = ()
@@ -64,16 +65,14 @@ def read(source: Source, aliases: bool = True) -> Annotations:
         Source(path) if (path := source.beside("image_data.json", "image_data*.json")) else None
     )
     images = {image.key(listing): image for _, image in listing.records(Image)} if listing else {}
-    graphs = []
-    counts: Counter[str] = Counter()
+    graphs, merged = [], 0
     for _, entry in source.records(_Entry):
         image = images.get(entry.key(source), entry).builder(source)
-        _fill(image, entry, labels, predicates, counts)
+        image.fields = entry.further
+        merged += _fill(image, entry, labels, predicates)
         graphs.append(image.build())
-    source.note_unread(counts["attributes"], "attributes")
-    source.note_unread(counts["names"], "further names of objects")
-    if counts["merged"]:
-        source.notes.append(f"{counts['merged']:,} ids are merged with one of equal name and box")
+    if merged:
+        source.notes.append(f"{merged:,} ids are merged with one of equal name and box")
     labels.add_notes("object names")
     predicates.add_notes("predicates")
     return source.annotations(graphs, folders=FOLDERS)
@@ -110,17 +109,11 @@ class _FreeText(dict[str, str]):
         return tidy(typed).lower().strip(" .,;:!?\"'`") or typed.strip()
 
 
-def _fill(
-    image: GraphBuilder,
-    entry: _Entry,
-    labels: _FreeText,
-    predicates: _FreeText,
-    counts: Counter[str],
-) -> None:
+def _fill(image: GraphBuilder, entry: _Entry, labels: _FreeText, predicates: _FreeText) -> int:
+    """Add the entry's annotations, and return how many object ids were merged with another."""
     rows: dict[Id | None, int] = {}
 
     def add(object_: _Object) -> int | None:
-        next_row = len(image.labels)
         name = object_.name or (object_.names[0] if object_.names else "")
         if not labels[name]:
             image.source.report("no-label", "an object without a name is left out")
@@ -129,12 +122,10 @@ def _fill(
         key = object_.id if object_.object_id is None else object_.object_id
         if key is not None and (key := plain_id(key)) not in rows:
             rows[key] = row
-            if row < next_row:
-                counts["merged"] += 1
-            if object_.attributes or len(object_.names) > 1:
-                counts.update(
-                    attributes=len(object_.attributes or ()), names=len(object_.names[1:])
-                )
+        if object_.attributes:
+            image.extend_field(row, "attributes", object_.attributes)
+        if len(object_.names) > 1:
+            image.extend_field(row, "other_names", object_.names[1:])
         return row
 
     def end(inline: _Object | None, key: Id | None) -> int | None:
@@ -149,3 +140,4 @@ def _fill(
         )
     for region in entry.regions:
         image.describe(region.phrase, from_xywh(region.x, region.y, region.width, region.height))
+    return len(rows) - len(set(rows.values()))
