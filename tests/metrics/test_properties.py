@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from benchmarks.baselines import evaluation as plain
 from sgg_plugin import SceneGraph, evaluate
-from sgg_plugin.metrics import arrays, scorer
+from sgg_plugin.metrics import accumulator, arrays
 from sgg_plugin.metrics.protocols import PROTOCOLS
 
 seeds = st.integers(0, 2**32 - 1).map(np.random.default_rng)
@@ -79,7 +79,7 @@ def test_no_order_and_no_batch_size_changes_the_report(protocol, random):
     report = evaluate(truth, predictions, protocol, zero_shot=ZERO_SHOT, task="sgcls")
     truth, predictions = shuffled(random, truth), shuffled(random, predictions)
     assert evaluate(truth, predictions, protocol, zero_shot=ZERO_SHOT, task="sgcls") == report
-    with patch.object(scorer, "_BATCH_SIZE", 1), patch.object(arrays, "_JOIN_CHUNK", 16):
+    with patch.object(accumulator, "_BATCH_SIZE", 1), patch.object(arrays, "_JOIN_CHUNK", 16):
         assert evaluate(truth, predictions, protocol, zero_shot=ZERO_SHOT, task="sgcls") == report
 
 

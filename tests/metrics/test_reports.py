@@ -233,10 +233,10 @@ def test_unknown_images_can_be_skipped():
 def test_weighting_images_equals_repeating_them(protocol):
     truth, predictions = zip(*generate(4, box_count=12, triplet_count=60), strict=True)
     benchmark = Benchmark(truth, protocol)
-    scorer = benchmark.scorer("sgdet")
+    accumulator = benchmark.accumulator("sgdet")
     for image, graph in enumerate(predictions):
-        scorer.add(image, graph)
-    figures = benchmark.figures(scorer.finish(), np.array([[1.0, 3], [1, 0], [1, 1], [1, 2]]))
+        accumulator.add(image, graph)
+    figures = benchmark.figures(accumulator.finish(), np.array([[1.0, 3], [1, 0], [1, 1], [1, 2]]))
 
     def resampled(graphs):
         return [replace(graphs[i], file_name=f"{n}") for n, i in enumerate([0, 0, 0, 2, 3, 3])]

@@ -109,3 +109,8 @@ def test_a_thousand_images_are_all_searched_but_built_on_demand(show):
     expect(page.locator("article").nth(built)).to_be_attached()
     page.fill("#file", "999")
     assert page.locator("h2").all_inner_texts() == ["999.jpg"]
+
+
+def test_a_box_without_a_label_is_an_object(tmp_path):
+    write_page([PageEntry(make_graph([("", [0, 0, 9, 9])]))], tmp_path / "page.html")
+    assert '"label":"object","name":"object"' in (tmp_path / "page.html").read_text("utf-8")

@@ -9,6 +9,7 @@ from ._reading import add_reading_options, reading_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the command's options."""
     add = parser.add_argument
     add("truth", metavar="TRUTH", help="annotations in any format")
     add("predictions", metavar="PREDICTIONS", help="scene graph lines (.jsonl)")
@@ -33,10 +34,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def numbers(text: str) -> list[int]:
+    """Parse "1,5,10". argparse shows this function's name when it fails."""
     return [int(number) for number in text.split(",")]
 
 
 def run(arguments: argparse.Namespace) -> None:
+    """Print the report or the comparison, and draw the plot."""
     from ..formats import read_annotations, repair_sizes
     from ..metrics import Comparison, Report, compare, evaluate
 

@@ -21,8 +21,8 @@ from ..files import Outputs
 from ..formats.lines import encode_line
 from ..graph import SceneGraph
 from ..metrics import Report
+from ..metrics.accumulator import Accumulator, repeated_image
 from ..metrics.benchmark import Benchmark
-from ..metrics.scorer import Scorer, repeated_image
 from ..metrics.subsets import NovelSource, ZeroShotSource
 from ..metrics.tally import Tally
 from ..structures import to_scene_graph
@@ -81,7 +81,7 @@ class SceneGraphEvaluator(DatasetEvaluator):
         self.reset()
 
     def reset(self) -> None:
-        self._scorers: dict[str, Scorer] = {}  # the top-level task comes first
+        self._accumulators: dict[str, Accumulator] = {}  # the top-level task comes first
         while self._lines:
             self._lines.popitem()[1].close()
 
@@ -92,13 +92,13 @@ class SceneGraphEvaluator(DatasetEvaluator):
                     self._add(output["task"], to_scene_graph(model_input, output))
 
     def evaluate(self) -> dict[str, dict[str, float]]:
-        tasks = dict.fromkeys(chain.from_iterable(comm.all_gather(list(self._scorers))))
+        tasks = dict.fromkeys(chain.from_iterable(comm.all_gather(list(self._accumulators))))
         self.reports = {}
         for position, task in enumerate(tasks):
             suffix = f"_{task}" if position else ""
             # A process that got no image still takes part in each exchange.
-            scorer = self._scorers.get(task) or self._benchmark.scorer(task)
-            tallies = comm.gather(scorer.finish())
+            accumulator = self._accumulators.get(task) or self._benchmark.accumulator(task)
+            tallies = comm.gather(accumulator.finish())
             if self._outputs:
                 _gather_lines(self._lines.get(task), self._outputs, f"graphs{suffix}.jsonl")
             if comm.is_main_process():
@@ -119,20 +119,20 @@ class SceneGraphEvaluator(DatasetEvaluator):
         image = self._benchmark.truth.index.find(graph.file_name)
         if image is None:
             raise SggError(f"the image {graph.file_name!r} is not in {self._dataset_name}")
-        if task not in self._scorers:
-            self._scorers[task] = self._benchmark.scorer(task)
+        if task not in self._accumulators:
+            self._accumulators[task] = self._benchmark.accumulator(task)
             if self._outputs:
                 # Beside the result, as the system's temporary folder may be held in memory.
                 self._outputs.folder.mkdir(parents=True, exist_ok=True)
                 self._lines[task] = TemporaryFile(dir=self._outputs.folder)  # noqa: SIM115
-        self._scorers[task].add(image, graph)
+        self._accumulators[task].add(image, graph)
         if self._outputs:
             self._lines[task].write(encode_line(graph))
 
     def _report(self, tallies: list[Tally], file_name: str) -> Report:
         total, *others = tallies
         for other in others:
-            if (repeated := total.seen & other.seen).any():
+            if (repeated := total.received & other.received).any():
                 raise repeated_image(self._benchmark.truth.names[repeated.argmax()])
             total.merge(other)
         report = self._benchmark.report(total)

@@ -43,7 +43,7 @@ class PhotoFinder:
         if len(namesakes) == 1 and self._name_counts[bare_name(base_name(path))] == 1:
             return Path(*namesakes[0])
         for ending in endings_of(path)[0 if namesakes else 1 :]:
-            photos = []
+            photos: list[tuple[Match, Path]] = []
             for folder, name in self._namesakes(ending):
                 match = self._index.match(f"{folder.as_posix()}/{name}", ending)
                 is_own = match and self._index.names[match.position] == file_name

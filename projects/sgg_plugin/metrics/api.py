@@ -2,32 +2,34 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from os import PathLike
+from typing import Any
 
 from ..errors import InputError, SggError
+from ..files import PathName
 from ..formats import read_annotations
 from ..formats.image_names import image_name
 from ..formats.lines import read_lines
 from ..formats.reading import read_secondary
 from ..graph import SceneGraph
-from .benchmark import Benchmark, Graphs, blaming, graphs_of
+from .accumulator import Accumulator
+from .benchmark import Benchmark, errors_in_file
 from .bootstrap import compare_tallies
 from .caveats import ASK_FOR_TRUE_NAMES, some_of
 from .report import Comparison, Report
 from .scales import require_true_scale
-from .scorer import Scorer
 from .subsets import NovelSource, ZeroShotSource
 from .tally import Tally
-from .truth import Truth
+from .truth import Graphs, Truth, graphs_of
 
-Source = str | PathLike[str] | Graphs
+FileOrGraphs = PathName | Graphs
 
 
 def evaluate(
-    truth: Source,
-    predictions: Source,
+    truth: FileOrGraphs,
+    predictions: FileOrGraphs,
     protocol: str = "standard",
     *,
-    train: Source | None = None,
+    train: FileOrGraphs | None = None,
     zero_shot: ZeroShotSource | None = None,
     novel: NovelSource | None = None,
     ks: Iterable[int] | None = None,
@@ -49,38 +51,35 @@ def evaluate(
         task: "predcls", "sgcls" or "sgdet". By default it is inferred from the boxes.
         skip_unknown_images: leave out images that the truth lacks, rather than refuse them.
     """
-    benchmark = Benchmark(_truth(truth), protocol, _training_set(train), zero_shot, novel, ks)
+    benchmark = _benchmark(truth, protocol, train, zero_shot=zero_shot, novel=novel, ks=ks)
     return benchmark.report(_score(benchmark, predictions, task, skip_unknown_images))
 
 
 def compare(
-    truth: Source,
-    first: Source,
-    second: Source,
+    truth: FileOrGraphs,
+    first: FileOrGraphs,
+    second: FileOrGraphs,
     protocol: str = "standard",
     *,
-    train: Source | None = None,
-    zero_shot: ZeroShotSource | None = None,
-    novel: NovelSource | None = None,
-    ks: Iterable[int] | None = None,
     task: str | None = None,
     skip_unknown_images: bool = False,
+    **options: Any,
 ) -> Comparison:
-    """Score two models as `evaluate` does, with an interval for each metric's difference."""
-    benchmark = Benchmark(_truth(truth), protocol, _training_set(train), zero_shot, novel, ks)
-    tallies = [_score(benchmark, each, task, skip_unknown_images) for each in (first, second)]
+    """Score two models with `evaluate`'s options, and give an interval for each difference."""
+    benchmark = _benchmark(truth, protocol, **options)
+    tallies = [_score(benchmark, model, task, skip_unknown_images) for model in (first, second)]
     return compare_tallies(benchmark, *tallies)
 
 
-def _truth(source: Source) -> Graphs:
-    return read_annotations(source, images=[]) if isinstance(source, str | PathLike) else source
+def _benchmark(
+    truth: FileOrGraphs, protocol: str, train: FileOrGraphs | None = None, **options: Any
+) -> Benchmark:
+    truth = read_annotations(truth, images=[]) if isinstance(truth, str | PathLike) else truth
+    train = read_secondary(train, "train") if isinstance(train, str | PathLike) else train
+    return Benchmark(truth, protocol, train, **options)
 
 
-def _training_set(source: Source | None) -> Graphs | None:
-    return read_secondary(source, "train") if isinstance(source, str | PathLike) else source
-
-
-def _predicted(path: str | PathLike[str]) -> Iterator[SceneGraph]:
+def _read_predictions(path: PathName) -> Iterator[SceneGraph]:
     try:
         yield from read_lines(path)
     except InputError as error:
@@ -90,26 +89,29 @@ def _predicted(path: str | PathLike[str]) -> Iterator[SceneGraph]:
         raise InputError(path, f"{error.problem}. {hint}", error.record) from None
 
 
-def _score(benchmark: Benchmark, source: Source, task: str | None, skip_unknown: bool) -> Tally:
-    scorer = benchmark.scorer(task)
-    if not isinstance(source, str | PathLike):
-        return _score_graphs(scorer, graphs_of(source), skip_unknown)
-    with blaming(source):
-        return _score_graphs(scorer, _predicted(source), skip_unknown)
+def _score(
+    benchmark: Benchmark, predictions: FileOrGraphs, task: str | None, skip_unknown: bool
+) -> Tally:
+    accumulator = benchmark.accumulator(task)
+    if not isinstance(predictions, str | PathLike):
+        return _score_graphs(accumulator, graphs_of(predictions), skip_unknown)
+    with errors_in_file(predictions):
+        return _score_graphs(accumulator, _read_predictions(predictions), skip_unknown)
 
 
-def _score_graphs(scorer: Scorer, graphs: Iterable[SceneGraph], skip_unknown: bool) -> Tally:
-    truth, unknown = scorer.truth, []
+def _score_graphs(
+    accumulator: Accumulator, graphs: Iterable[SceneGraph], skip_unknown: bool
+) -> Tally:
+    truth, unknown = accumulator.truth, []
     for graph in graphs:
-        image = truth.index.find(image_name(graph))
-        if image is None:
+        if (image := truth.index.find(image_name(graph))) is None:
             unknown.append(image_name(graph))
         else:
-            scorer.add(image, graph)
-    tally = scorer.finish()
+            accumulator.add(image, graph)
+    tally = accumulator.finish()
     tally.counts["unknown images"] = len(unknown)
 
-    if not tally.seen.any():
+    if not tally.received.any():
         raise SggError(_nothing_in_common("image", unknown, truth.names))
     if unknown and not skip_unknown:
         raise SggError(
@@ -124,7 +126,7 @@ def _score_graphs(scorer: Scorer, graphs: Iterable[SceneGraph], skip_unknown: bo
             "not [x1, y1, x2, y2]; `sgg convert --box-order` rewrites them"
         )
     _require_common_names(truth, tally)
-    require_true_scale(truth, scorer.sample)
+    require_true_scale(truth, accumulator.sample)
     return tally
 
 

@@ -40,10 +40,10 @@ def earlier_equals(values: np.ndarray) -> np.ndarray:
     return counts
 
 
-def best_of_each(owners: np.ndarray, *costs: np.ndarray) -> np.ndarray:
-    """The row of each owner whose costs are least, compared in turn."""
-    order = np.argsort(sort_key(owners, *costs))
-    return order[run_starts(owners[order])]
+def best_per_group(group_ids: np.ndarray, *costs: np.ndarray) -> np.ndarray:
+    """The row of each group whose costs are least, compared in turn."""
+    order = np.argsort(sort_key(group_ids, *costs))
+    return order[run_starts(group_ids[order])]
 
 
 def groups(values: np.ndarray) -> dict[int, np.ndarray]:

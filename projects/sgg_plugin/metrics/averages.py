@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .arrays import run_starts
-from .tally import PrecisionCurve
+from .tally import RankedTriplets
 from .truth import Truth
 
 
@@ -28,39 +28,41 @@ class Averages:
     pooled: bool
 
     def recall(self, hits: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """(K, B), or NaN under a weighting that has none of the rows."""
+        """(K, B) recall, or NaN under a weighting that has none of the rows."""
         images = self.truth.columns.images[rows]
         starts = np.flatnonzero(run_starts(images))
-        found = np.add.reduceat(hits[rows], starts, dtype=float)
+        counts = np.add.reduceat(hits[rows], starts, dtype=float)
         totals = np.diff(starts, append=len(images)).astype(float)
         if not self.pooled:
-            found, totals = found / totals[:, None], np.ones(len(totals))
+            counts, totals = counts / totals[:, None], np.ones(len(totals))
         weights = self.weights[images[starts]]
         with np.errstate(invalid="ignore"):
-            return 100 * (found.T @ weights) / (totals @ weights)
+            return 100 * (counts.T @ weights) / (totals @ weights)
 
     def predicate_recalls(
         self, hits: np.ndarray, rows: np.ndarray | None = None
     ) -> Iterator[tuple[int, np.ndarray]]:
         """Each predicate among the rows, with its (K, B) recall."""
-        for predicate, its_rows in self.truth.predicate_rows.items():
-            chosen = its_rows if rows is None else its_rows[rows[its_rows]]
+        for predicate, indices in self.truth.predicate_rows.items():
+            chosen = indices if rows is None else indices[rows[indices]]
             if len(chosen):
                 yield predicate, self.recall(hits, chosen)
 
     def mean_recall(self, hits: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
-        """(K, B), the mean over the predicates that are present."""
+        """(K, B), the mean recall over the predicates that are present."""
         return np.nanmean([recall for _, recall in self.predicate_recalls(hits, rows)], axis=0)
 
-    def weighted_mean_precision(self, curves: list[PrecisionCurve], kinds: int) -> np.ndarray:
-        """(M, B) for M kinds of matching: each predicate's AP, weighted by its share of rows."""
+    def weighted_mean_precision(self, curves: list[RankedTriplets]) -> np.ndarray:
+        """(2, B), for relations and phrases: each predicate's AP, weighted by its share of rows."""
         # AP divides by a predicate's rows and the weight multiplies by them, so both cancel.
-        areas = np.zeros((kinds, self.weights.shape[1]))
+        areas = np.zeros((2, self.weights.shape[1]))
         for curve in curves:
             listed = np.cumsum(self.weights[curve.images], axis=0)
             for kind, correct in enumerate(map(np.flatnonzero, curve.correct.T)):
+                # Precision is read at the end of a tie, so that the order in it does not matter.
+                ends = np.searchsorted(-curve.scores, -curve.scores[correct], "right") - 1
                 gains = self.weights[curve.images[correct]]
-                precision = np.cumsum(gains, axis=0) / np.maximum(listed[curve.ends[correct]], 1)
+                precision = np.cumsum(gains, axis=0) / np.maximum(listed[ends], 1)
                 envelope = np.maximum.accumulate(precision[::-1], axis=0)[::-1]
                 areas[kind] += (gains * envelope).sum(axis=0)
         return 100 * areas / (self.truth.row_counts @ self.weights)

@@ -2,24 +2,23 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from os import PathLike
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..errors import InputError, SggError
+from ..files import PathName
 from ..formats import Annotations
-from ..graph import SceneGraph
+from ..graph import Vocabulary
+from .accumulator import Accumulator
 from .averages import Averages
 from .caveats import caveats
 from .protocols import Figures, protocol_named
 from .report import Report
-from .scorer import Scorer
 from .subsets import NovelSource, Subsets, ZeroShotSource
-from .tally import BoxState, PairState, Tally
-from .truth import Truth
-
-Graphs = Annotations | Iterable[SceneGraph]
+from .tally import BoxState, Tally
+from .truth import Graphs, Truth, graphs_of
 
 
 class Benchmark:
@@ -34,38 +33,35 @@ class Benchmark:
         novel: NovelSource | None = None,
         ks: Iterable[int] | None = None,
     ) -> None:
-        self.protocol = protocol_named(protocol, ks)
-        with blaming(truth.path if isinstance(truth, Annotations) else None):
-            is_relative = isinstance(truth, Annotations) and truth.relative_boxes
-            self.truth = Truth(graphs_of(truth), self.protocol.distinct, is_relative)
-        self._listed_names = self.truth.vocabulary
+        self._protocol_name, self.protocol = protocol, protocol_named(protocol, ks)
+        path, vocabulary, is_relative = None, Vocabulary(), False
         if isinstance(truth, Annotations):
-            self._listed_names |= truth.vocabulary
-        self._subsets = Subsets(
-            self.truth,
-            None if train is None else graphs_of(train),
-            str(train.path) if isinstance(train, Annotations) else None,
-            zero_shot,
-            novel,
-        )
-        self._averages = self._averages_under(np.ones((len(self.truth.names), 1)))
+            path, vocabulary, is_relative = truth.path, truth.vocabulary, truth.relative_boxes
+        with errors_in_file(path):
+            self.truth = Truth(graphs_of(truth), self.protocol.distinct, is_relative)
+        self._listed_names = self.truth.vocabulary | vocabulary
+        self._subsets = Subsets(self.truth, train, zero_shot, novel)
+        weights = np.ones((len(self.truth.names), 1))
+        self._averages = Averages(self.truth, weights, self.protocol.pooled)
 
-    def scorer(self, task: str | None = None) -> Scorer:
-        return Scorer(self.truth, self.protocol, task)
+    def accumulator(self, task: str | None = None) -> Accumulator:
+        """What takes one model's predictions, and gives the tally for `report`."""
+        return Accumulator(self.truth, self.protocol, task)
 
     def figures(self, tally: Tally, weights: np.ndarray) -> Figures:
         """The protocol's metrics under each of (images, B) weightings."""
-        averages = self._averages_under(weights)
+        averages = replace(self._averages, weights=weights)
         return self.protocol.metrics(self.protocol, tally, averages, self._subsets.zero_shot)
 
     def report(self, tally: Tally) -> Report:
+        """One model's figures, with their breakdowns and warnings."""
         truth, names, zero_shot = self.truth, self.truth.vocabulary, self._subsets.zero_shot
         hits = tally.hits(self.protocol.main_rule, self.protocol.ks)
-        silent = truth.scored_images[~tally.predicted[truth.scored_images]]
+        unpredicted = truth.scored_images[~tally.predicted[truth.scored_images]]
         report = Report(
             metrics=_plain(self.figures(tally, self._averages.weights)),
-            constrained_only=bool(self.protocol.unmeasured_rules(tally)),
-            protocol=self.protocol.name,
+            constrained_only=len(self.protocol.measured_hits(tally)) < len(self.protocol.rules),
+            protocol=self._protocol_name,
             task=tally.task,
             task_inferred=tally.stated_task is None,
             images=len(truth.scored_images),
@@ -78,7 +74,7 @@ class Benchmark:
             misses={
                 f"@{k}": self._misses(tally, ~hits[:, i]) for i, k in enumerate(self.protocol.ks)
             },
-            images_without_predictions=[truth.names[image] for image in silent],
+            images_without_predictions=[truth.names[image] for image in unpredicted],
             absent_predicates=list(self._listed_names.predicates[len(names.predicates) :]),
             unknown_labels=sorted(tally.labels.difference(names.objects)),
             unknown_predicates=sorted(tally.predicates.difference(names.predicates)),
@@ -86,9 +82,6 @@ class Benchmark:
         )
         report.warnings.extend(caveats(report, tally, self._listed_names))
         return report
-
-    def _averages_under(self, weights: np.ndarray) -> Averages:
-        return Averages(self.truth, weights, self.protocol.pooled)
 
     def _group(self, hits: np.ndarray, rows: np.ndarray) -> dict[str, float]:
         recall = self.protocol.named("R@{}", self._averages.recall(hits, rows))
@@ -109,24 +102,20 @@ class Benchmark:
 
     def _misses(self, tally: Tally, missed: np.ndarray) -> dict[str, int]:
         rows = self.truth.columns
-        ends = np.minimum(tally.box_states[rows.subjects], tally.box_states[rows.objects])[missed]
-        wrong = tally.pair_states[missed] == PairState.WRONG_PREDICATE
+        states = np.minimum(tally.box_states[rows.subjects], tally.box_states[rows.objects])[missed]
+        wrong = tally.wrong_predicates[missed]
         causes = {
-            "object not detected": ends == BoxState.UNDETECTED,
-            "object mislabelled": ends == BoxState.MISLABELLED,
+            "object not detected": states == BoxState.UNDETECTED,
+            "object mislabelled": states == BoxState.MISLABELLED,
             "wrong predicate": wrong,
             # A pair that is not listed at all fell below the model's own cut.
-            "ranked below K": (ends == BoxState.FOUND) & ~wrong,
+            "ranked below K": (states == BoxState.DETECTED) & ~wrong,
         }
         return {cause: int(mask.sum()) for cause, mask in causes.items()}
 
 
-def graphs_of(source: Graphs) -> Iterable[SceneGraph]:
-    return source.graphs if isinstance(source, Annotations) else source
-
-
 @contextmanager
-def blaming(path: str | PathLike[str] | None) -> Iterator[None]:
+def errors_in_file(path: PathName | None) -> Iterator[None]:
     """Name the file, if there is one, in the block's errors."""
     try:
         yield

@@ -18,6 +18,7 @@ _VG150_IMAGES = {"train": 57_723, "val": 5_000, "test": 26_446}
 
 
 def caveats(report: Report, tally: Tally, names: Vocabulary) -> Iterator[str]:
+    """The report's warnings. `names` are those that the truth's file lists."""
     is_vg150 = (len(names.objects), len(names.predicates)) == _VG150_NAME_COUNTS
     if is_vg150 and report.images not in _VG150_IMAGES.values():
         standard = ", ".join(f"{count:,} ({split})" for split, count in _VG150_IMAGES.items())
@@ -65,6 +66,6 @@ def _lookalikes(names: Sequence[str]) -> list[str]:
 
 
 def some_of(names: Sequence[str], shown: int = 5) -> str:
-    """'a', 'b' and 3 more."""
+    """The start of a list, such as "'a', 'b' and 3 more"."""
     more = f" and {len(names) - shown:,} more" if len(names) > shown else ""
     return ", ".join(map(repr, names[:shown])) + more

@@ -1,6 +1,6 @@
 """Which predictions hit which true relations: the core of every protocol."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
@@ -9,8 +9,8 @@ from itertools import starmap
 import numpy as np
 
 from ..graph.boxes import enclosing, iou
-from .arrays import best_of_each, earlier_equals, join, place_in_run, sort_key
-from .columns import Columns
+from .arrays import best_per_group, earlier_equals, join, place_in_run, sort_key
+from .packed import PackedGraphs
 from .truth import Truth
 
 MIN_IOU = 0.5
@@ -18,6 +18,8 @@ NEVER = np.iinfo(np.int32).max  # the rank of a prediction that is not in a list
 
 
 class Matching(Enum):
+    """How many true relations a prediction may hit."""
+
     MANY_TO_MANY = auto()
     ONE_TO_ONE = auto()  # in rank order, each prediction takes the best row that is still free
     MAPPED = auto()  # a predicted box stands for one true box, and `per_pair` counts true pairs
@@ -31,14 +33,12 @@ class Rule:
         per_pair: how many of a pair's best predicates enter the list, or None for all.
         phrase: whether the box around both objects is matched, rather than each of the two.
         annotated_pairs: whether only pairs that have a true relation enter the list.
-        length: where the list ends, whatever K is.
     """
 
     per_pair: int | None
     matching: Matching = Matching.MANY_TO_MANY
     phrase: bool = False
     annotated_pairs: bool = False
-    length: int = NEVER
 
 
 @dataclass(frozen=True)
@@ -56,22 +56,20 @@ class Links:
     def overlapping(cls, chunks: "Iterable[Links]") -> "Links":
         """The links of all chunks that reach the threshold."""
         kept = [chunk[np.flatnonzero(chunk.overlaps >= MIN_IOU)] for chunk in chunks]
-        return cls(
-            np.concatenate([links.predicted for links in kept]),
-            np.concatenate([links.true for links in kept]),
-            np.concatenate([links.overlaps for links in kept]),
-        )
+        columns = [(links.predicted, links.true, links.overlaps) for links in kept]
+        return cls(*map(np.concatenate, zip(*columns, strict=True)))
 
 
-class Matcher:
+class TripletMatcher:
     """Compares the predictions for any number of images with the truth, all at once.
 
     Args:
         predicted: ranked, with the truth's numbers for images and names.
     """
 
-    def __init__(self, truth: Truth, predicted: Columns) -> None:
+    def __init__(self, truth: Truth, predicted: PackedGraphs) -> None:
         self.truth, self.true, self.predicted = truth, truth.columns, predicted
+        self._pair_links: dict[tuple[bool, Matching], Links] = {}
 
     def ranks(self, rule: Rule) -> np.ndarray:
         """Each prediction's place in its image's list, from 0, or `NEVER`."""
@@ -82,7 +80,6 @@ class Matcher:
             listed &= self._on_annotated_pair
         ranks = np.full(len(listed), NEVER, np.int32)
         ranks[listed] = place_in_run(self.predicted.images[listed])
-        ranks[ranks >= rule.length] = NEVER
         return ranks
 
     def candidates(self, rule: Rule, ranks: np.ndarray) -> Links:
@@ -106,7 +103,7 @@ class Matcher:
         """For average precision: whether each prediction is the first to pick its best row."""
         links = self.candidates(rule, self.ranks(rule))
         links = links[links.overlaps > MIN_IOU]
-        picks = links[best_of_each(links.predicted, -links.overlaps, links.true)]
+        picks = links[best_per_group(links.predicted, -links.overlaps, links.true)]
         correct = np.zeros(len(self.predicted.scores), bool)
         correct[picks.predicted[earlier_equals(picks.true) == 0]] = True
         return correct
@@ -121,9 +118,9 @@ class Matcher:
 
     def pair_links(self, rule: Rule) -> Links:
         """Links from predictions to rows with the same two objects, whatever the predicate."""
-        if rule.matching is Matching.MAPPED:
-            return self._mapped_links
-        return self._phrase_links if rule.phrase else self._relation_links
+        if (key := (rule.phrase, rule.matching)) not in self._pair_links:
+            self._pair_links[key] = self._overlapping_pairs(*key)
+        return self._pair_links[key]
 
     @cached_property
     def box_links(self) -> Links:
@@ -131,14 +128,15 @@ class Matcher:
         predicted, true = self.predicted.boxes, self.true.boxes
         centres = ((predicted[:, :2] + predicted[:, 2:]) / 2).T.copy()
 
-        def compare(ours: np.ndarray, theirs: np.ndarray) -> Links:
+        def compare(rows: np.ndarray, true_rows: np.ndarray) -> Links:
             # At half overlap, each box holds the other's centre: a test far cheaper than the IoU.
             for axis in (0, 1):
-                centre = centres[axis][ours]
-                inside = (true[:, axis][theirs] <= centre) & (centre <= true[:, axis + 2][theirs])
-                near = np.flatnonzero(inside)
-                ours, theirs = ours[near], theirs[near]
-            return Links(ours, theirs, iou(predicted.take(ours, axis=0), true.take(theirs, axis=0)))
+                centre = centres[axis][rows]
+                starts, ends = true[:, axis][true_rows], true[:, axis + 2][true_rows]
+                near = np.flatnonzero((starts <= centre) & (centre <= ends))
+                rows, true_rows = rows[near], true_rows[near]
+            overlaps = iou(predicted.take(rows, axis=0), true.take(true_rows, axis=0))
+            return Links(rows, true_rows, overlaps)
 
         chunks = join(self.predicted.box_images, self.true.box_images)
         return Links.overlapping(starmap(compare, chunks))
@@ -156,7 +154,7 @@ class Matcher:
         return self._choose(links, -links.overlaps)
 
     def _choose(self, links: Links, *costs: np.ndarray) -> np.ndarray:
-        best = links[best_of_each(links.predicted, *costs, links.true)]
+        best = links[best_per_group(links.predicted, *costs, links.true)]
         chosen = np.full(len(self.predicted.boxes), -1)
         chosen[best.predicted] = best.true
         return chosen
@@ -168,44 +166,31 @@ class Matcher:
     @cached_property
     def _on_annotated_pair(self) -> np.ndarray:
         # Given boxes are recognised by place, since a file may list them in any order.
-        given = self._choose(self.box_links, -self.box_links.overlaps, ~self.same_label)
-        subjects, objects = given[self.predicted.subjects], given[self.predicted.objects]
+        true_boxes = self._choose(self.box_links, -self.box_links.overlaps, ~self.same_label)
+        subjects, objects = true_boxes[self.predicted.subjects], true_boxes[self.predicted.objects]
         rows = np.flatnonzero((subjects >= 0) & (objects >= 0))
         pairs, annotated = subjects[rows] * len(self.true.boxes) + objects[rows], self.truth.pairs
-        found = np.zeros(len(subjects), bool)
-        found[rows] = annotated.take(np.searchsorted(annotated, pairs), mode="clip") == pairs
-        return found
+        is_annotated = np.zeros(len(subjects), bool)
+        is_annotated[rows] = annotated.take(np.searchsorted(annotated, pairs), mode="clip") == pairs
+        return is_annotated
 
-    @cached_property
-    def _relation_links(self) -> Links:
-        return self._links_by(
-            lambda s, o, true_s, true_o: np.minimum(iou(s, true_s), iou(o, true_o))
-        )
+    def _overlapping_pairs(self, phrase: bool, matching: Matching) -> Links:
+        predicted, true = self.predicted, self.true
 
-    @cached_property
-    def _phrase_links(self) -> Links:
-        return self._links_by(lambda s, o, *true: iou(enclosing(s, o), enclosing(*true)))
+        def compare(rows: np.ndarray, true_rows: np.ndarray) -> Links:
+            boxes, true_boxes = predicted.pair_boxes(rows), true.pair_boxes(true_rows)
+            if phrase:
+                return Links(rows, true_rows, iou(enclosing(*boxes), enclosing(*true_boxes)))
+            return Links(rows, true_rows, np.minimum(*map(iou, boxes, true_boxes)))
 
-    @cached_property
-    def _mapped_links(self) -> Links:
-        links, mapped = self._relation_links, self.mapped_boxes
-        subjects = mapped[self.predicted.subjects[links.predicted]]
-        objects = mapped[self.predicted.objects[links.predicted]]
-        return links[
-            (subjects == self.true.subjects[links.true])
-            & (objects == self.true.objects[links.true])
-        ]
-
-    def _links_by(self, overlap: Callable[..., np.ndarray]) -> Links:
-        class_pairs = self.predicted.class_pairs(len(self.truth.vocabulary.objects))
-        return Links.overlapping(
-            Links(ours, theirs, overlap(*_ends(self.predicted, ours), *_ends(self.true, theirs)))
-            for ours, theirs in join(class_pairs, self.truth.class_pairs)
-        )
-
-
-def _ends(columns: Columns, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return columns.boxes[columns.subjects[rows]], columns.boxes[columns.objects[rows]]
+        class_pairs = predicted.class_pairs(len(self.truth.vocabulary.objects))
+        links = Links.overlapping(starmap(compare, join(class_pairs, self.truth.class_pairs)))
+        if matching is not Matching.MAPPED:
+            return links
+        subjects = self.mapped_boxes[predicted.subjects[links.predicted]]
+        objects = self.mapped_boxes[predicted.objects[links.predicted]]
+        is_mapped = (subjects == true.subjects[links.true]) & (objects == true.objects[links.true])
+        return links[is_mapped]
 
 
 def _claimed_greedily(links: Links) -> Links:

@@ -20,37 +20,36 @@ class Protocol:
 
     Attributes:
         rules: the ranked lists by name. Recall per predicate, groups and misses use the first.
-        metrics: takes the hits, the averaging and which rows are zero-shot.
+        metrics: takes the protocol, the tally, the averaging and which rows are zero-shot.
         pooled: whether recall is total hits over total rows, rather than a mean over images.
         distinct: whether copies of a box and repeats of a triplet are removed, on both sides.
-        precision_rules: one list, under each kind of matching whose average precision is needed.
+        needs_precision: whether the first list is kept, for average precision.
     """
 
-    name: str
     rules: dict[str, Rule]
     ks: tuple[int, ...]
     metrics: Callable[["Protocol", Tally, Averages, np.ndarray | None], Figures]
-    pooled: bool
+    pooled: bool = True
     distinct: bool = False
-    precision_rules: tuple[Rule, ...] = ()
+    needs_precision: bool = False
 
     @property
     def main_rule(self) -> str:
+        """The name of the first list."""
         return next(iter(self.rules))
 
-    def unmeasured_rules(self, tally: Tally) -> list[str]:
-        """The lists that only repeat the graph constraint's, as no pair has a second predicate."""
-        if tally.has_several_predicates:
-            return []
-        hits = {rule: tally.first_hits[name] for name, rule in self.rules.items()}
-        return [
-            name
+    def measured_hits(self, tally: Tally) -> dict[str, np.ndarray]:
+        """Each list's (rows, K) hits, unless it can only repeat the graph constraint's."""
+        ranks = {rule: tally.first_hits[name] for name, rule in self.rules.items()}
+        return {
+            name: tally.hits(name, self.ks)
             for name, rule in self.rules.items()
-            if rule.per_pair != 1
-            and (constrained := replace(rule, per_pair=1)) in hits
+            if tally.has_several_predicates
+            or rule.per_pair == 1
+            or name == self.main_rule
             # Under `strict`, pairs of near copies are one pair, and so can make a difference.
-            and (not self.distinct or np.array_equal(hits[rule], hits[constrained]))
-        ]
+            or (self.distinct and (ranks[rule] != ranks[replace(rule, per_pair=1)]).any())
+        }
 
     def named(self, pattern: str, values: np.ndarray) -> Figures:
         """Name the (K, ...) values of this protocol's cut-offs, as "mR@{}" does."""
@@ -61,82 +60,57 @@ def _per_image_metrics(
     protocol: Protocol, tally: Tally, averages: Averages, zero_shot: np.ndarray | None
 ) -> Figures:
     figures: Figures = {}
-    for prefix, rule in (("", "constrained"), ("ng-", "unconstrained")):
-        if rule in protocol.unmeasured_rules(tally):
-            continue
-        hits = tally.hits(rule, protocol.ks)
+    lists = protocol.measured_hits(tally)
+    pair_hits = lists.pop("A")
+    for family, hits in lists.items():
+        prefix = family.removesuffix("R")
         recall, mean_recall = averages.recall(hits), averages.mean_recall(hits)
         figures |= protocol.named(prefix + "R@{}", recall)
         figures |= protocol.named(prefix + "mR@{}", mean_recall)
-        if rule == "constrained":
+        if not prefix:
             total = recall + mean_recall
             figures |= protocol.named("F@{}", 2 * recall * mean_recall / np.where(total, total, 1))
         if zero_shot is not None and zero_shot.any():
             figures |= protocol.named(prefix + "zR@{}", averages.recall(hits, zero_shot))
     if tally.task != "sgdet":
-        hits = tally.hits("annotated pairs", protocol.ks)
-        figures |= protocol.named("A@{}", replace(averages, pooled=True).recall(hits))
+        figures |= protocol.named("A@{}", replace(averages, pooled=True).recall(pair_hits))
     return figures
 
 
 def _pooled_metrics(protocol: Protocol, tally: Tally, averages: Averages, _: object) -> Figures:
     figures: Figures = {}
-    for rule in protocol.rules:
-        if rule not in protocol.unmeasured_rules(tally):
-            figures |= protocol.named(rule, averages.recall(tally.hits(rule, protocol.ks)))
+    for pattern, hits in protocol.measured_hits(tally).items():
+        figures |= protocol.named(pattern, averages.recall(hits))
+    if protocol.needs_precision:
+        [recall] = averages.recall(tally.hits(protocol.main_rule, [50]))
+        relation, phrase = averages.weighted_mean_precision(tally.precision_curves)
+        score = 0.2 * recall + 0.4 * relation + 0.4 * phrase
+        figures |= {"wmAP_rel": relation, "wmAP_phr": phrase, "score": score}
     return figures
 
 
-def _open_images_metrics(
-    protocol: Protocol, tally: Tally, averages: Averages, _: object
-) -> Figures:
-    [recall] = averages.recall(tally.hits("rel", [50]))
-    relation, phrase = averages.weighted_mean_precision(tally.precision_curves, kinds=2)
-    score = 0.2 * recall + 0.4 * relation + 0.4 * phrase
-    recalls = protocol.named("R@{}", averages.recall(tally.hits("rel", protocol.ks)))
-    return recalls | {"wmAP_rel": relation, "wmAP_phr": phrase, "score": score}
-
-
-def _per_image(name: str, matching: Matching) -> Protocol:
-    rules = {
-        "constrained": Rule(1, matching),
-        "unconstrained": Rule(None, matching),
-        "annotated pairs": Rule(1, matching, annotated_pairs=True),
-    }
+def _per_image(matching: Matching) -> Protocol:
+    pair_accuracy = Rule(1, matching, annotated_pairs=True)
+    rules = {"R": Rule(1, matching), "ng-R": Rule(None, matching), "A": pair_accuracy}
     distinct = matching is Matching.MAPPED
-    return Protocol(name, rules, (20, 50, 100), _per_image_metrics, pooled=False, distinct=distinct)
+    return Protocol(rules, (20, 50, 100), _per_image_metrics, pooled=False, distinct=distinct)
 
 
-def _pooled(name: str, matching: Matching) -> Protocol:
+def _pooled(matching: Matching) -> Protocol:
     rules = {
         f"{kind}-R@{{}}/k={per_pair or 'all'}": Rule(per_pair, matching, phrase=kind == "phr")
         for kind in ("rel", "phr")
         for per_pair in (1, 10, None)
     }
-    return Protocol(name, rules, (50, 100), _pooled_metrics, pooled=True)
-
-
-def _open_images() -> Protocol:
-    relation = Rule(2, length=100)
-    return Protocol(
-        "openimages",
-        {"rel": relation},
-        (50,),
-        _open_images_metrics,
-        pooled=True,
-        precision_rules=(relation, replace(relation, phrase=True)),
-    )
+    return Protocol(rules, (50, 100), _pooled_metrics)
 
 
 PROTOCOLS = {
-    protocol.name: protocol
-    for protocol in (
-        _per_image("standard", Matching.MANY_TO_MANY),
-        _per_image("strict", Matching.MAPPED),
-        _pooled("reldn", Matching.MANY_TO_MANY),
-        _pooled("vrd", Matching.ONE_TO_ONE),
-        _open_images(),
-    )
+    "standard": _per_image(Matching.MANY_TO_MANY),
+    "strict": _per_image(Matching.MAPPED),
+    "reldn": _pooled(Matching.MANY_TO_MANY),
+    "vrd": _pooled(Matching.ONE_TO_ONE),
+    "openimages": Protocol({"R@{}": Rule(2)}, (50,), _pooled_metrics, needs_precision=True),
 }
 
 

@@ -1,8 +1,13 @@
-"""The result of an evaluation."""
+"""The result of an evaluation, as data and as tables."""
 
 import json
-from dataclasses import asdict, dataclass
+from collections import defaultdict
+from dataclasses import asdict, astuple, dataclass
 from typing import Any
+
+from tabulate import tabulate
+
+from ..terminal import printable
 
 
 @dataclass(frozen=True)
@@ -18,9 +23,11 @@ class Difference:
 
 class _Result:
     def to_dict(self: Any) -> dict[str, Any]:
+        """The whole result as plain values."""
         return asdict(self)
 
     def to_json(self) -> str:
+        """The whole result as JSON."""
         return json.dumps(self.to_dict(), indent=2, allow_nan=False)
 
 
@@ -65,14 +72,16 @@ class Report(_Result):
     warnings: list[str]
 
     def __str__(self) -> str:
-        from .tables import report_tables
-
-        return report_tables(self)
+        misses: dict[str, dict[str, int]] = defaultdict(dict)
+        for k, counts in self.misses.items():
+            for cause, count in counts.items():
+                misses[cause][k] = count
+        tables = _table("group", self.groups), _table("missed relations", misses)
+        return "\n\n".join([_headed(_metric_table(self.metrics), self), *tables])
 
     def predicate_table(self) -> str:
-        from .tables import predicate_table
-
-        return predicate_table(self)
+        """Each predicate's recall, as text."""
+        return _table("predicate", self.predicates)
 
 
 @dataclass(frozen=True)
@@ -85,6 +94,45 @@ class Comparison(_Result):
     second: Report
 
     def __str__(self) -> str:
-        from .tables import comparison_table
+        rows = [
+            [name, *astuple(lead), "higher" if lead.low > 0 else "lower" if lead.high < 0 else ""]
+            for name, lead in self.differences.items()
+        ]
+        headers = ["metric", "first", "second", "difference", "95% from", "to", "second is"]
+        table = tabulate(rows, headers, floatfmt=["", ".2f", ".2f", "+.2f", "+.2f", "+.2f"])
+        note = f"Intervals are from {self.resamples:,} paired resamples of the images."
+        return f"{_headed(table, self.first, self.second)}\n\n{note}"
 
-        return comparison_table(self)
+
+def _headed(table: str, *reports: Report) -> str:
+    """A table of metrics, with what it was measured on and what it lacks."""
+    tasks = dict.fromkeys(report.task + " (inferred)" * report.task_inferred for report in reports)
+    first = reports[0]
+    text = (
+        f"{' against '.join(tasks)}, {first.protocol} protocol: {first.images:,} images, "
+        f"{first.relations:,} relations, split {first.fingerprint}\n"
+    )
+    if first.zero_shot_relations is not None:
+        count, origin = first.zero_shot_relations, printable(str(first.sources["zero_shot"]))
+        text += f"{count:,} relations are zero-shot, according to the {origin}\n"
+    if any(report.constrained_only for report in reports):
+        table += "\nNot measured without the graph constraint: no pair has a second predicate."
+    return f"{text}\n{table}"
+
+
+def _metric_table(metrics: dict[str, float]) -> str:
+    """A row for each family of metrics and a column for each K, where all have a K."""
+    if not all("@" in name for name in metrics):
+        return _table("metric", {name: {"value": value} for name, value in metrics.items()})
+    families: dict[str, dict[str, float]] = defaultdict(dict)
+    for name, value in metrics.items():
+        family, at, rest = name.partition("@")
+        k, slash, variant = rest.partition("/")
+        families[family + slash + variant][at + k] = value
+    return _table("metric", families)
+
+
+def _table(title: str, rows: dict[str, dict[str, Any]]) -> str:
+    lines = [{title: printable(name), **row} for name, row in rows.items()]
+    # Names such as "007" stay text.
+    return tabulate(lines, "keys", floatfmt=".2f", intfmt=",", disable_numparse=[0])

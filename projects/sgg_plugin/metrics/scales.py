@@ -15,8 +15,8 @@ from ..formats.sizes import fit_to_headers, nearly_same_size
 from ..graph import SceneGraph, Vocabulary
 from ..graph.boxes import iou
 from .arrays import join
-from .columns import Columns
 from .matching import MIN_IOU, Links
+from .packed import PackedGraphs
 from .truth import Truth
 
 Predictions = dict[int, SceneGraph]  # by the image's number in the truth
@@ -112,7 +112,7 @@ def require_true_scale(truth: Truth, sample: Predictions) -> None:
         )
 
 
-def _units(truth: Truth, predicted: Columns) -> Iterator[tuple[str, np.ndarray]]:
+def _units(truth: Truth, predicted: PackedGraphs) -> Iterator[tuple[str, np.ndarray]]:
     """How models resize their input, each with (N, 2) multipliers that leave one factor to find."""
     yield "", np.ones((1, 2))
     images, rows = np.unique(predicted.box_images, return_inverse=True)
@@ -124,7 +124,7 @@ def _units(truth: Truth, predicted: Columns) -> Iterator[tuple[str, np.ndarray]]
         yield "the image's width and height", sides
 
 
-def _commonest_factor(truth: Truth, predicted: Columns) -> float | None:
+def _commonest_factor(truth: Truth, predicted: PackedGraphs) -> float | None:
     """The factor that most often puts a predicted box on a true one, if one stands out."""
     votes = []
     for _, _, boxes, true_boxes in _same_label_boxes(truth, predicted):
@@ -138,7 +138,7 @@ def _commonest_factor(truth: Truth, predicted: Columns) -> float | None:
     return float(np.exp(np.median(logs[counts.argmax() :][: counts.max()])))
 
 
-def _matched(truth: Truth, predicted: Columns, min_iou: float = MIN_IOU) -> int:
+def _matched(truth: Truth, predicted: PackedGraphs, min_iou: float = MIN_IOU) -> int:
     """How many boxes match with the right label, on the side that has fewer distinct ones."""
     links = Links.overlapping(
         Links(rows, true_rows, iou(boxes, true_boxes))
@@ -149,7 +149,7 @@ def _matched(truth: Truth, predicted: Columns, min_iou: float = MIN_IOU) -> int:
     return min(len(np.unique(rows)) for rows in originals)
 
 
-def _same_label_boxes(truth: Truth, predicted: Columns) -> Iterator[tuple[np.ndarray, ...]]:
+def _same_label_boxes(truth: Truth, predicted: PackedGraphs) -> Iterator[tuple[np.ndarray, ...]]:
     """Chunks of the pairs of boxes with one image and label: both sides' rows, then their boxes."""
     true, base = truth.columns, len(truth.vocabulary.objects) + 1
     keys = (columns.box_images * base + columns.labels for columns in (predicted, true))
@@ -157,10 +157,10 @@ def _same_label_boxes(truth: Truth, predicted: Columns) -> Iterator[tuple[np.nda
         yield rows, true_rows, predicted.boxes[rows], true.boxes[true_rows]
 
 
-def _pack(truth: Truth, predictions: Predictions) -> Columns:
+def _pack(truth: Truth, predictions: Predictions) -> PackedGraphs:
     graphs = [SceneGraph(g.file_name, boxes=g.boxes, labels=g.labels) for g in predictions.values()]
     vocabulary = Vocabulary.from_graphs(graphs)
-    columns = Columns.pack(graphs, list(predictions), vocabulary)
+    columns = PackedGraphs.pack(graphs, list(predictions), vocabulary)
     return columns.translated(vocabulary, truth.vocabulary)
 
 

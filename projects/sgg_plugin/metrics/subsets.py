@@ -10,13 +10,15 @@ import msgspec
 import numpy as np
 
 from ..errors import InputError
+from ..files import PathName
+from ..formats import Annotations
 from ..formats.names import tidy
-from ..graph import SceneGraph, Vocabulary
-from .truth import Truth
+from ..graph import Vocabulary
+from .truth import Graphs, Truth, graphs_of
 
 Triplet = tuple[str, str, str]
-ZeroShotSource = str | PathLike[str] | Iterable[Triplet]
-NovelSource = str | PathLike[str] | Vocabulary
+ZeroShotSource = PathName | Iterable[Triplet]
+NovelSource = PathName | Vocabulary
 _Content = TypeVar("_Content")
 
 
@@ -39,24 +41,24 @@ class Subsets:
     def __init__(
         self,
         truth: Truth,
-        train: Iterable[SceneGraph] | None = None,
-        train_name: str | None = None,
-        zero_shot: ZeroShotSource | None = None,
-        novel: NovelSource | None = None,
+        train: Graphs | None,
+        zero_shot: ZeroShotSource | None,
+        novel: NovelSource | None,
     ) -> None:
         self._truth = truth
         self._trained: Counter[Triplet] = Counter()
         self._trained_objects: set[str] = set()
-        for graph in train or ():
+        self._frequencies: Counter[str] = Counter()
+        for graph in graphs_of(train or ()):
             self._trained.update(graph.triplets())
             self._trained_objects.update(graph.labels)
-        if train is not None and not self._trained:
-            raise InputError(train_name or "the training set", "it has no relations")
-        self._frequencies: Counter[str] = Counter()
         for (_, predicate, _), count in self._trained.items():
             self._frequencies[predicate] += count
+        path = train.path if isinstance(train, Annotations) else None
+        if train is not None and not self._trained:
+            raise InputError(path or "the training set", "it has no relations")
 
-        from_train = f"training set {train_name or 'in memory'}" if self._trained else None
+        from_train = f"training set {path or 'in memory'}" if self._trained else None
         self.sources = {
             "zero_shot": _origin(zero_shot) or from_train,
             "frequencies": from_train or "the truth",
@@ -64,8 +66,8 @@ class Subsets:
         }
         self.zero_shot = self._zero_shot_rows(zero_shot)
         self.predicate_groups = self._split_by_frequency()
-        of_predicates = np.array(list(self.predicate_groups.values()))[truth.columns.predicates]
-        groups = {name: of_predicates == name for name in ("head", "body", "tail")}
+        row_groups = np.array(list(self.predicate_groups.values()))[truth.columns.predicates]
+        groups = {name: row_groups == name for name in ("head", "body", "tail")}
         if self.zero_shot is not None:
             groups["zero-shot"] = self.zero_shot
         groups |= self._novel_groups(novel)
@@ -74,23 +76,20 @@ class Subsets:
     def _zero_shot_rows(self, source: ZeroShotSource | None) -> np.ndarray | None:
         if source is None and not self._trained:
             return None
-        triplets, of_rows = self._truth.triplets
+        triplets, triplet_ids = self._truth.triplets
         if source is None:
-            return np.array([triplet not in self._trained for triplet in triplets])[of_rows]
+            return np.array([triplet not in self._trained for triplet in triplets])[triplet_ids]
         if isinstance(source, str | PathLike):
             source = _read_json(source, list[Triplet], "a list of [subject, predicate, object]")
         listed = {tuple(map(tidy, triplet)) for triplet in source}
-        return np.array([triplet in listed for triplet in triplets])[of_rows]
+        return np.array([triplet in listed for triplet in triplets])[triplet_ids]
 
     def _split_by_frequency(self) -> dict[str, str]:
         names = self._truth.vocabulary.predicates
         in_truth = {names[id_]: len(rows) for id_, rows in self._truth.predicate_rows.items()}
         by_frequency = sorted(names, key=lambda name: (-self._frequencies[name], -in_truth[name]))
-        thirds = {
-            name: ("head", "body", "tail")[3 * place // len(names)]
-            for place, name in enumerate(by_frequency)
-        }
-        return {name: thirds[name] for name in names}
+        thirds = {name: 3 * place // len(names) for place, name in enumerate(by_frequency)}
+        return {name: ("head", "body", "tail")[thirds[name]] for name in names}
 
     def _novel_groups(self, source: NovelSource | None) -> dict[str, np.ndarray]:
         rows, names = self._truth.columns, self._truth.vocabulary
@@ -117,16 +116,17 @@ def _origin(source: object) -> str | None:
     return f"file {source}" if isinstance(source, str | PathLike) else "list in memory"
 
 
-def read_novel_names(path: str | PathLike[str]) -> Vocabulary:
+def read_novel_names(path: PathName) -> Vocabulary:
+    """The names that a JSON file holds out of training."""
     expected = 'an object with the lists "novel_objects" and "novel_predicates"'
     names = _read_json(path, _NovelNames, expected)
     if names.novel_objects is None and names.novel_predicates is None:
         raise InputError(path, f"expected {expected}")
     lists = names.novel_objects or [], names.novel_predicates or []
-    return Vocabulary(*(set(map(tidy, each)) for each in lists))
+    return Vocabulary(*(set(map(tidy, words)) for words in lists))
 
 
-def _read_json(path: str | PathLike[str], type_: type[_Content], expected: str) -> _Content:
+def _read_json(path: PathName, type_: type[_Content], expected: str) -> _Content:
     try:
         return msgspec.json.decode(Path(path).read_text(encoding="utf-8-sig"), type=type_)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:

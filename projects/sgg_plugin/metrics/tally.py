@@ -18,23 +18,19 @@ MIN_PROBABILITY = 1e-5  # RelDN leaves the rest out of its Open Images lists
 
 
 class BoxState(IntEnum):
+    """How near the predictions came to a true box."""
+
     UNDETECTED = 0
     MISLABELLED = 1
-    FOUND = 2
+    DETECTED = 2
 
 
-class PairState(IntEnum):
-    UNLISTED = 0
-    WRONG_PREDICATE = 1
-    RIGHT_PREDICATE = 2
-
-
-class Detections(NamedTuple):
-    """D listed predictions, for average precision.
+class RankedTriplets(NamedTuple):
+    """D predictions in the lists that average precision is computed from.
 
     Attributes:
         images, predicates, scores: (D,).
-        correct: (D, M), whether each is a true positive under each of M kinds of matching.
+        correct: (D, 2), whether each is a true positive as a relation, and as a phrase.
     """
 
     images: np.ndarray
@@ -43,27 +39,15 @@ class Detections(NamedTuple):
     correct: np.ndarray
 
 
-class PrecisionCurve(NamedTuple):
-    """The D detections of one predicate, by falling score.
-
-    Attributes:
-        images, correct: as in `Detections`.
-        ends: (D,), the last detection with the same score. Precision is read there, so that the
-            order within a tie does not matter.
-    """
-
-    images: np.ndarray
-    correct: np.ndarray
-    ends: np.ndarray
-
-
 class Tally:
-    """What the predictions seen so far have achieved. Tallies of different images add up.
+    """The hits of the predictions so far. Tallies of different images add up.
 
     Attributes:
         first_hits: for each ranked list, the rank at which each row is first hit.
-        box_states, pair_states: how far the predictions got with each true box and row.
-        seen, predicted: for each image, whether it came, and whether it had relations.
+        box_states: a `BoxState` for each true box.
+        wrong_predicates: for each row, whether its pair is listed, but never with its predicate.
+        received, predicted: for each image, whether it came, and whether it had relations.
+        triplets: each batch's lists, if the protocol needs average precision.
         has_several_predicates: whether any predicted pair of boxes has more than one.
         counts: of predicted "boxes", "inverted boxes", those that are a true box ("given boxes"),
             those that also have its label ("given labels"), "unscored", "unknown" and "scaled
@@ -79,10 +63,10 @@ class Tally:
         self._row_images = truth.columns.images
         self.first_hits = {rule: np.full(row_count, NEVER, np.int32) for rule in rules}
         self.box_states = np.zeros(len(truth.columns.boxes), np.int8)
-        self.pair_states = np.zeros(row_count, np.int8)
-        self.seen = np.zeros(len(truth.names), bool)
+        self.wrong_predicates = np.zeros(row_count, bool)
+        self.received = np.zeros(len(truth.names), bool)
         self.predicted = np.zeros(len(truth.names), bool)
-        self.detections: list[Detections] = []
+        self.triplets: list[RankedTriplets] = []
         self.labels: set[str] = set()
         self.predicates: set[str] = set()
         self.counts: Counter[str] = Counter()
@@ -101,45 +85,45 @@ class Tally:
     def hits(self, rule: str, ks: Sequence[int]) -> np.ndarray:
         """(rows, K), whether each row is hit by the first k predictions."""
         ranks = self.first_hits[rule]
-        if self.detections:  # they are the lists, whose improbable ends do not count
-            lengths = np.bincount(self._probable_detections.images, minlength=len(self.seen))
+        if self.triplets:  # they are the lists, whose improbable ends do not count
+            lengths = np.bincount(self._probable_triplets.images, minlength=len(self.received))
             ranks = np.where(ranks < lengths[self._row_images], ranks, NEVER)
         return ranks[:, None] < np.array(ks)
 
     @cached_property
-    def precision_curves(self) -> list[PrecisionCurve]:
-        """One for each predicate. Read this only once all predictions are in."""
-        if not self.detections:
+    def precision_curves(self) -> list[RankedTriplets]:
+        """Each predicate's triplets by falling score. Read it only once all predictions are in."""
+        if not self.triplets:
             return []
-        images, predicates, scores, correct = self._probable_detections
-        curves = []
-        for rows in groups(predicates).values():
-            rows = rows[np.argsort(sort_key(-scores[rows], images[rows]))]
-            ends = np.searchsorted(-scores[rows], -scores[rows], "right") - 1
-            curves.append(PrecisionCurve(images[rows], correct[rows], ends))
-        return curves
+        triplets = self._probable_triplets
+        order = np.argsort(sort_key(-triplets.scores, triplets.images))
+        return [
+            RankedTriplets(*(column[order[rows]] for column in triplets))
+            for rows in groups(triplets.predicates[order]).values()
+        ]
 
     @cached_property
-    def _probable_detections(self) -> Detections:
+    def _probable_triplets(self) -> RankedTriplets:
         """Those above `MIN_PROBABILITY`, be the scores probabilities, logits or logarithms."""
-        detections = Detections(*map(np.concatenate, zip(*self.detections, strict=True)))
-        scores = detections.scores
+        triplets = RankedTriplets(*map(np.concatenate, zip(*self.triplets, strict=True)))
+        scores = triplets.scores
         # So near 0, a probability's logit and its logarithm agree to five decimals.
         logit = np.log(MIN_PROBABILITY / (1 - MIN_PROBABILITY))
         kept = scores > (MIN_PROBABILITY if ((scores >= 0) & (scores <= 1)).all() else logit)
         if 2 * kept.sum() < len(kept):  # scores of another kind, which only rank
-            return detections
-        return Detections(*(column[kept] for column in detections))
+            return triplets
+        return RankedTriplets(*(column[kept] for column in triplets))
 
     def merge(self, other: "Tally") -> None:
+        """Add the tally of other images."""
         for rule, ranks in self.first_hits.items():
             np.minimum(ranks, other.first_hits[rule], out=ranks)
         np.maximum(self.box_states, other.box_states, out=self.box_states)
-        np.maximum(self.pair_states, other.pair_states, out=self.pair_states)
-        self.seen |= other.seen
+        self.wrong_predicates |= other.wrong_predicates
+        self.received |= other.received
         self.predicted |= other.predicted
         self.has_several_predicates |= other.has_several_predicates
-        self.detections += other.detections
+        self.triplets += other.triplets
         self.labels |= other.labels
         self.predicates |= other.predicates
         self.counts += other.counts

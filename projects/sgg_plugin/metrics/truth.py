@@ -9,10 +9,18 @@ from itertools import pairwise
 import numpy as np
 
 from ..errors import SggError
+from ..formats import Annotations
 from ..formats.image_names import ImageIndex, base_name, image_name
 from ..graph import SceneGraph, Vocabulary
 from .arrays import groups, sort_key
-from .columns import Columns
+from .packed import PackedGraphs
+
+Graphs = Annotations | Iterable[SceneGraph]
+
+
+def graphs_of(source: Graphs) -> Iterable[SceneGraph]:
+    """The graphs of annotations, or the graphs themselves."""
+    return source.graphs if isinstance(source, Annotations) else source
 
 
 class Truth:
@@ -48,7 +56,7 @@ class Truth:
         if "" in self.vocabulary.object_ids:
             unlabelled = next(graph for graph in graphs if "" in graph.labels)
             raise SggError(f"an object of {unlabelled.file_name!r} has no label in the truth")
-        rows = Columns.pack(graphs, range(len(graphs)), self.vocabulary).with_copies_merged()
+        rows = PackedGraphs.pack(graphs, range(len(graphs)), self.vocabulary).with_copies_merged()
         class_pairs = rows.class_pairs(len(self.vocabulary.objects))
         order = np.argsort(sort_key(class_pairs, rows.predicates, rows.subjects, rows.objects))
         self._all_rows = rows.select(order)
@@ -69,6 +77,7 @@ class Truth:
 
     @cached_property
     def predicate_rows(self) -> dict[int, np.ndarray]:
+        """The rows of each predicate id."""
         return groups(self.columns.predicates)
 
     @cached_property
@@ -82,9 +91,9 @@ class Truth:
         rows = self.columns
         objects, predicates = self.vocabulary.objects, self.vocabulary.predicates
         ids = rows.labels[rows.subjects], rows.predicates, rows.labels[rows.objects]
-        _, firsts, of_rows = np.unique(sort_key(*ids), return_index=True, return_inverse=True)
+        _, firsts, triplet_ids = np.unique(sort_key(*ids), return_index=True, return_inverse=True)
         distinct = np.stack(ids, axis=1)[firsts].tolist()
-        return [(objects[s], predicates[p], objects[o]) for s, p, o in distinct], of_rows
+        return [(objects[s], predicates[p], objects[o]) for s, p, o in distinct], triplet_ids
 
     @cached_property
     def fingerprint(self) -> str:
@@ -96,7 +105,7 @@ class Truth:
         places = np.searchsorted(self.scored_images, rows.images)
         for ids in (places, rows.predicates, rows.labels[rows.subjects], rows.labels[rows.objects]):
             digest.update(ids.astype("<i8").tobytes())
-        for ends in (rows.subjects, rows.objects):
-            digest.update((np.rint(rows.boxes[ends]) + 0.0).astype("<f8").tobytes())  # no -0
+        for boxes in (rows.subjects, rows.objects):
+            digest.update((np.rint(rows.boxes[boxes]) + 0.0).astype("<f8").tobytes())  # no -0
         digest.update(json.dumps([self.vocabulary.objects, self.vocabulary.predicates]).encode())
         return digest.hexdigest()[:16]

@@ -11,7 +11,7 @@ import graphviz
 from ..errors import SggError
 from ..graph import SceneGraph
 from ..terminal import printable
-from .names import colour, emptiness, instance_names, shortened
+from .names import colour, empty_message, instance_names, shortened
 
 if TYPE_CHECKING:
     import networkx
@@ -31,7 +31,7 @@ def to_dot(graph: SceneGraph) -> str:
     for (subject, object_), predicate in zip(graph.pairs.tolist(), graph.predicates, strict=True):
         diagram.edge(str(subject), str(object_), _literal(predicate))
     if not graph.predicates:
-        diagram.attr(label=emptiness(graph))
+        diagram.attr(label=empty_message(graph))
     return diagram.source
 
 

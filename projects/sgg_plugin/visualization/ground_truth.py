@@ -81,9 +81,8 @@ def _with_regions_as_objects(graph: SceneGraph) -> SceneGraph:
 
 
 def _draw_on_grey(graph: SceneGraph) -> Image.Image:
-    extent = graph.boxes[:, 2:].max(axis=0, initial=1)
-    size = np.array([graph.width, graph.height]) if graph.width and graph.height else extent
+    size = np.array(graph.size_or_extent())
     scale = _BLANK_SIDE / size.max()
     width, height = (max(round(side * scale), 1) for side in size)
-    scaled = replace(graph, width=width, height=height, boxes=graph.boxes * scale)
+    scaled = replace(graph, boxes=graph.boxes * scale)
     return draw_graph(Image.new("RGB", (width, height), "#70757d"), scaled)

@@ -14,11 +14,11 @@ class LabelLayout:
     def __init__(self, width: int, height: int) -> None:
         self._size = np.array([width, height], float)
         self._taken = np.empty((0, 4))
-        self._in_sight = np.empty((0, 4))
+        self._visible = np.empty((0, 4))
 
-    def keep_in_sight(self, boxes: np.ndarray) -> None:
-        """Labels will rather move a little than hide much of one of these."""
-        self._in_sight = boxes[area(boxes) > 0]
+    def keep_visible(self, boxes: np.ndarray) -> None:
+        """Prefer places that hide little of these (N, 4) boxes."""
+        self._visible = boxes[area(boxes) > 0]
 
     def on_box(self, size: np.ndarray, box: np.ndarray, room: float) -> np.ndarray | None:
         """A place that touches the box, at its top left if possible, or None.
@@ -64,7 +64,7 @@ class LabelLayout:
 
     def _hidden(self, places: np.ndarray) -> np.ndarray:
         """(P, 4) -> (P,), the largest share of a box that each place would hide."""
-        shares = intersection(places[:, None], self._in_sight) / area(self._in_sight)
+        shares = intersection(places[:, None], self._visible) / area(self._visible)
         return shares.max(axis=1, initial=0)
 
     def _take(self, places: np.ndarray, costs: np.ndarray) -> np.ndarray | None:
@@ -77,7 +77,7 @@ class LabelLayout:
 
 
 def centre(rectangles: np.ndarray) -> np.ndarray:
-    """(..., 4) -> (..., 2)."""
+    """The (..., 2) centres of (..., 4) rectangles."""
     return (rectangles[..., :2] + rectangles[..., 2:]) / 2
 
 

@@ -15,11 +15,12 @@ PALETTE = (
 
 
 def colour(row: int) -> str:
+    """The colour of a graph's object."""
     return PALETTE[row % len(PALETTE)]
 
 
 def shortened(text: str, length: int) -> str:
-    """Cut in the middle, which keeps an instance's number."""
+    """The text cut in the middle, which keeps an instance's number."""
     if len(text) <= length:
         return text
     tail = length // 3
@@ -50,11 +51,12 @@ def best_first(graph: SceneGraph) -> SceneGraph:
 
 
 def title(graph: SceneGraph) -> str:
+    """The image's name, with its frame if it is a video's."""
     frame = "" if graph.frame is None else f", frame {graph.frame}"
     return printable(graph.file_name) + frame
 
 
-def emptiness(graph: SceneGraph) -> str:
+def empty_message(graph: SceneGraph) -> str:
     """What to say of a graph without relations."""
     return "no relations found" if graph.labels else "no objects found"
 
@@ -67,7 +69,7 @@ def describe(graph: SceneGraph) -> str:
         score = "" if graph.relation_scores is None else f"{graph.relation_scores[row]:.2f}  "
         predicate = printable(graph.predicates[row])
         lines.append(f"{score}{names[subject]} - {predicate} - {names[object_]}")
-    lines = lines or [emptiness(graph)]
+    lines = lines or [empty_message(graph)]
     if alone := [names[row] for row in np.setdiff1d(range(len(names)), graph.pairs)]:
         lines.append(f"{'also' if graph.predicates else 'objects'}: {', '.join(alone)}")
     return "\n  ".join([title(graph), *lines])

@@ -71,7 +71,7 @@ function graphSection(kind, heading, graph, relations, overlay) {
   }
   overlay.appendChild(shape("g", { class: kind })).append(...boxes.values());
 
-  function lighting(node, rows) {
+  function withHighlight(node, rows) {
     const light = (on) => () => {
       for (const lit of overlay.querySelectorAll(".lit")) lit.classList.remove("lit");
       overlay.classList.toggle("focused", on);
@@ -87,10 +87,11 @@ function graphSection(kind, heading, graph, relations, overlay) {
     const item = element("li", "triplet", nameChip(graph.objects[subject]));
     item.append(element("span", "", predicate), nameChip(graph.objects[object]));
     if (score !== null) item.prepend(element("span", "score", score.toFixed(2)));
-    return lighting(item, [subject, object]);
+    return withHighlight(item, [subject, object]);
   });
-  if (!items.length) items.push(element("li", "note", unfiltered ? graph.emptiness : "no match"));
-  const chips = alone.map((row) => lighting(nameChip(graph.objects[row]), [row]));
+  const note = unfiltered ? graph.empty_message : "no match";
+  if (!items.length) items.push(element("li", "note", note));
+  const chips = alone.map((row) => withHighlight(nameChip(graph.objects[row]), [row]));
   const list = element("ul", "", ...items, element("li", "alone", ...chips));
   return element("section", kind, element("h3", "", heading), list);
 }
@@ -143,6 +144,6 @@ function suggest(id, namesIn) {
 }
 
 const objectNames = suggest("objects", (graph) => graph.objects.map((object) => object.label));
-const predicateNames = suggest("predicates", (graph) => graph.relations.map((each) => each[1]));
+const predicateNames = suggest("predicates", (graph) => graph.relations.map((row) => row[1]));
 document.querySelector("header").oninput = refresh;
 refresh();

@@ -7,7 +7,7 @@ import io
 import json
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.resources import files
 from string import Template
 from typing import Any
@@ -18,7 +18,7 @@ from PIL import Image
 from ..files import atomic_path
 from ..graph import SceneGraph
 from ..terminal import printable
-from .names import best_first, colour, emptiness, instance_names, shown_labels, title
+from .names import best_first, colour, empty_message, instance_names, shown_labels, title
 
 THUMBNAIL_SIDE = 600
 
@@ -65,12 +65,10 @@ def _entry_markup(entry: PageEntry) -> str:
 
 
 def _size(entry: PageEntry) -> tuple[int, int]:
-    if entry.graph.width and entry.graph.height:
-        return entry.graph.width, entry.graph.height
-    if entry.photo:
+    if entry.photo and not (entry.graph.width and entry.graph.height):
         return entry.photo.size
     boxes = np.concatenate([graph.boxes for graph in (entry.graph, entry.truth) if graph])
-    return int(boxes[:, 2].max(initial=1)), int(boxes[:, 3].max(initial=1))
+    return replace(entry.graph, boxes=boxes).size_or_extent()
 
 
 def _graph_content(graph: SceneGraph) -> dict[str, Any]:
@@ -92,7 +90,7 @@ def _graph_content(graph: SceneGraph) -> dict[str, Any]:
             for row, (label, name, box) in enumerate(objects)
         ],
         relations=list(relations),
-        emptiness=emptiness(graph),
+        empty_message=empty_message(graph),
     )
 
 

@@ -1,7 +1,7 @@
 """A graph drawn over its photo, with the list of triplets beside it."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from detectron2.data import Metadata
@@ -20,9 +20,9 @@ from ..structures import to_scene_graph
 from ..terminal import printable
 from .fonts import text_style
 from .layout import LabelLayout, centre, curve_between
-from .names import best_first, colour, emptiness, instance_names, shortened
+from .names import best_first, colour, empty_message, instance_names, shortened
 
-Drawable = SceneGraph | dict[str, Any] | Instances
+Drawable: TypeAlias = SceneGraph | dict[str, Any] | Instances
 
 # Sizes are in pixels of the picture, whatever the photo's.
 _LONG_SIDE = (800, 1280)
@@ -33,7 +33,7 @@ _FONT_SIZE = 15
 _LABEL_HEIGHT = 24
 _LABEL_PADDING = 6
 _ROW_HEIGHT = 32
-_PAPER, _INK, _FAINT_INK = "#181b21", "#ffffff", "#9aa3b2"
+_BACKGROUND, _TEXT_COLOUR, _NOTE_COLOUR = "#181b21", "#ffffff", "#9aa3b2"
 
 _MAX_ARROWS = 12  # more cannot be followed by eye
 _MAX_LABELS, _MAX_DETECTIONS = 150, 24
@@ -82,7 +82,7 @@ class GraphVisualizer(Visualizer):
 
         canvas = np.array([self._width + _PANEL_WIDTH, self._height])
         output.fig.set_size_inches((canvas + 0.01) / output.dpi)  # matplotlib rounds down
-        output.fig.set(frameon=True, facecolor=_PAPER)
+        output.fig.set(frameon=True, facecolor=_BACKGROUND)
         corner = self._offset[0], self._height - self._offset[1] - size[1]
         output.ax.set(aspect="auto", position=np.r_[corner, size] / np.tile(canvas + 0.01, 2))
         output.ax.autoscale(False)
@@ -101,12 +101,12 @@ class GraphVisualizer(Visualizer):
 
     def to_image(self) -> Image.Image:
         """What `output.get_image()` shows, without matplotlib's slow resampling of the photo."""
-        backdrop = self.output.ax.images[0], self.output.fig.patch
+        backdrop: Any = self.output.ax.images[0], self.output.fig.patch
         setp(backdrop, visible=False)
         self.output.canvas.draw()
         setp(backdrop, visible=True)
         drawing = Image.fromarray(np.asarray(self.output.canvas.buffer_rgba()))
-        picture = Image.new("RGB", drawing.size, _PAPER)
+        picture = Image.new("RGB", drawing.size, _BACKGROUND)
         picture.paste(self._photo, tuple(self._offset.tolist()))
         picture.paste(drawing, mask=drawing)
         return picture
@@ -122,7 +122,7 @@ class GraphVisualizer(Visualizer):
         """Draw these boxes, and return the place of each label. Earlier rows choose first."""
         boxes = graph.boxes * self.output.scale + np.tile(self._offset, 2)
         boxes = boxes.clip(1, [self._width - 1, self._height - 1] * 2)
-        self._layout.keep_in_sight(boxes[rows[: 2 * _MAX_ARROWS]])
+        self._layout.keep_visible(boxes[rows[: 2 * _MAX_ARROWS]])
         places = {}
         for position, row in enumerate(rows):
             corner, sides = tuple(boxes[row, :2]), boxes[row, 2:] - boxes[row, :2]
@@ -139,32 +139,34 @@ class GraphVisualizer(Visualizer):
         return places
 
     def _place_with_leader(
-        self, size: np.ndarray, point: np.ndarray, tint: str
+        self, size: np.ndarray, point: np.ndarray, stroke: str
     ) -> np.ndarray | None:
         """For a box with no room beside it: a place nearby, and a dotted line to the box."""
         place = self._layout.near(size, point, reach=3 * _LABEL_HEIGHT)
         if place is not None:
-            self._add(Line2D(*np.transpose([point, centre(place)]), color=tint, ls=":", lw=1.2))
+            self._add(Line2D(*np.transpose([point, centre(place)]), color=stroke, ls=":", lw=1.2))
         return place
 
-    def _draw_relation(self, predicate: str, start: np.ndarray, end: np.ndarray, tint: str) -> None:
-        text, size = self._text(predicate, _INK)
+    def _draw_relation(
+        self, predicate: str, start: np.ndarray, end: np.ndarray, stroke: str
+    ) -> None:
+        text, size = self._text(predicate, _TEXT_COLOUR)
         halfway = (centre(start) + centre(end)) / 2
         place = self._layout.near(size, halfway, reach=5 * _LABEL_HEIGHT)
         if place is not None:
-            self._draw_arrow(curve_between(start, place, end), tint)
-            self._draw_label(text, place, _PAPER, edge=tint)
+            self._draw_arrow(curve_between(start, place, end), stroke)
+            self._draw_label(text, place, _BACKGROUND, edge=stroke)
 
-    def _draw_arrow(self, points: np.ndarray, tint: str) -> None:
+    def _draw_arrow(self, points: np.ndarray, stroke: str) -> None:
         head_length, tip = 13, points[-1]
         shaft = points[np.linalg.norm(points - tip, axis=1) >= head_length]
         if not len(shaft):
             return
-        for line_colour, width in ((_PAPER, 4.5), (tint, 2.2)):
+        for line_colour, width in ((_BACKGROUND, 4.5), (stroke, 2.2)):
             self._add(Line2D(*shaft.T, color=line_colour, lw=width * self._points_per_pixel))
         across = (tip - shaft[-1])[::-1] * [0.5, -0.5]
         corners = [tip, shaft[-1] + across, shaft[-1] - across]
-        self._add(Polygon(corners, fc=tint, ec=_PAPER, lw=0.8, zorder=3))
+        self._add(Polygon(corners, fc=stroke, ec=_BACKGROUND, lw=0.8, zorder=3))
 
     def _draw_panel(self, graph: SceneGraph, names: list[str], unlabelled: int) -> None:
         room = (self._height - 2 * _MARGIN) // _ROW_HEIGHT - bool(unlabelled)
@@ -172,29 +174,29 @@ class GraphVisualizer(Visualizer):
         listed = count if count <= room else room - 1
         for row in range(listed):
             self._draw_triplet(graph, names, row)
-        notes = [] if count else [emptiness(graph)]
+        notes = [] if count else [empty_message(graph)]
         if listed < count:
             notes.append(f"and {count - listed:,} more")
         if unlabelled:
             notes.append(f"no room for {unlabelled:,} of the objects")
         for row, note in enumerate(notes, listed):
-            self._draw_row([(note, _FAINT_INK, None)], row)
+            self._draw_row([(note, _NOTE_COLOUR, None)], row)
 
     def _draw_triplet(self, graph: SceneGraph, names: list[str], row: int) -> None:
         subject, object_ = graph.pairs[row]
         cells = [
             (names[subject], "black", colour(subject)),
-            (graph.predicates[row], _INK, None),
+            (graph.predicates[row], _TEXT_COLOUR, None),
             (names[object_], "black", colour(object_)),
         ]
         if graph.relation_scores is not None:
-            cells.insert(0, (f"{graph.relation_scores[row]:.2f}", _FAINT_INK, None))
+            cells.insert(0, (f"{graph.relation_scores[row]:.2f}", _NOTE_COLOUR, None))
         self._draw_row(cells, row)
 
     def _draw_row(self, cells: list[tuple[str, str, str | None]], row: int) -> None:
         """Cells of (text, its colour, its background) side by side, cut until they fit."""
         for letters in range(_MAX_LETTERS, 2, -2):
-            texts = [self._text(words, ink, letters) for words, ink, _ in cells]
+            texts = [self._text(words, text_colour, letters) for words, text_colour, _ in cells]
             if sum(size[0] + 2 for _, size in texts) <= _PANEL_WIDTH - _MARGIN:
                 break
         corner = np.array([self._width + _MARGIN / 2, _MARGIN + row * _ROW_HEIGHT])
@@ -202,10 +204,12 @@ class GraphVisualizer(Visualizer):
             self._draw_label(text, np.concatenate([corner, corner + size]), fill)
             corner[0] += size[0] + 2
 
-    def _text(self, words: str, ink: str, letters: int = _MAX_LETTERS) -> tuple[Text, np.ndarray]:
+    def _text(
+        self, words: str, text_colour: str, letters: int = _MAX_LETTERS
+    ) -> tuple[Text, np.ndarray]:
         """Text that is not yet drawn, and the (width, height) of a label that holds it."""
         words = printable(shortened(words, letters))
-        style = text_style(words, _FONT_SIZE * self._points_per_pixel, ink)
+        style = text_style(words, _FONT_SIZE * self._points_per_pixel, text_colour)
         text = Text(text=words, ha="center", va="center", zorder=5, **style)
         text.set_figure(self.output.fig)
         extent = text.get_window_extent(self.output.canvas.get_renderer())

@@ -44,8 +44,8 @@ def plot_predicate_recall(
         }
     else:
         width, legend = 0.8 / len(reports), {}
-        for position, (model, each) in enumerate(reports.items()):
-            heights = [each.predicates[name][metric] for name in shown]
+        for position, (model, model_report) in enumerate(reports.items()):
+            heights = [model_report.predicates[name][metric] for name in shown]
             legend[model] = axes.bar(places - 0.4 + position * width, heights, width, align="edge")
 
     ticks = [f"{shortened(printable(name), 30)} ({shown[name]['relations']:,})" for name in shown]

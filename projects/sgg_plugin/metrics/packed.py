@@ -12,7 +12,7 @@ from .arrays import earlier_equals, sort_key
 
 
 @dataclass(frozen=True)
-class Columns:
+class PackedGraphs:
     """N boxes and R relations. Nothing computed from them depends on the order in the graphs.
 
     Attributes:
@@ -35,15 +35,15 @@ class Columns:
     @classmethod
     def pack(
         cls, graphs: Sequence[SceneGraph], images: Sequence[int], vocabulary: Vocabulary
-    ) -> "Columns":
-        """Join one or more graphs, which `images` numbers."""
+    ) -> "PackedGraphs":
+        """Join one or more graphs. `images` gives each one's number."""
         box_counts = np.array([len(graph.labels) for graph in graphs])
         relation_counts = np.array([len(graph.predicates) for graph in graphs])
         owners = np.repeat(np.arange(len(graphs)), relation_counts)
         box_owners = np.repeat(np.arange(len(graphs)), box_counts)
         boxes = np.concatenate([graph.boxes.reshape(-1, 4) for graph in graphs], dtype=float)
         pairs = np.concatenate([graph.pairs.reshape(-1, 2) for graph in graphs]).astype(np.int64)
-        scores = np.concatenate([_scores(graph) for graph in graphs], dtype=float)
+        scores = np.concatenate([_relation_scores(graph) for graph in graphs], dtype=float)
         if not len(pairs) == len(scores) == len(owners) or len(boxes) != len(box_owners):
             raise SggError("a graph's arrays and lists of names differ in length")
 
@@ -71,38 +71,36 @@ class Columns:
             images=np.asarray(images)[owners],
         )
 
-    def select(self, rows: np.ndarray) -> "Columns":
+    def select(self, rows: np.ndarray) -> "PackedGraphs":
         """These relations only, in this order."""
         names = ("subjects", "objects", "predicates", "scores", "images")
         return replace(self, **{name: getattr(self, name)[rows] for name in names})
 
-    def ranked(self) -> "Columns":
+    def ranked(self) -> "PackedGraphs":
         """Each image's relations by falling score; ties go by predicate, subject and object."""
-        ends = self.originals[self.subjects], self.originals[self.objects]
-        return self.select(np.argsort(sort_key(self.images, -self.scores, self.predicates, *ends)))
+        pair = self.originals[self.subjects], self.originals[self.objects]
+        return self.select(np.argsort(sort_key(self.images, -self.scores, self.predicates, *pair)))
 
-    def with_copies_merged(self) -> "Columns":
+    def with_copies_merged(self) -> "PackedGraphs":
         """Relations on a copy of a box move to its original."""
         return replace(
             self, subjects=self.originals[self.subjects], objects=self.originals[self.objects]
         )
 
-    def without_repeats(self) -> "Columns":
+    def without_repeats(self) -> "PackedGraphs":
         """Only the first of each (subject, predicate, object)."""
         repeats = earlier_equals(sort_key(self.subjects, self.objects, self.predicates))
         return self.select(np.flatnonzero(repeats == 0))
 
-    def translated(self, source: Vocabulary, target: Vocabulary) -> "Columns":
+    def translated(self, source: Vocabulary, target: Vocabulary) -> "PackedGraphs":
         """With the ids of `target`. Names that it lacks get the id after its last."""
-        labels = [target.object_ids.get(name, len(target.objects)) for name in source.objects]
-        predicates = [
-            target.predicate_ids.get(name, len(target.predicates)) for name in source.predicates
-        ]
-        return replace(
-            self,
-            labels=np.array(labels, np.int64)[self.labels],
-            predicates=np.array(predicates, np.int64)[self.predicates],
-        )
+        labels = _new_ids(source.objects, target.object_ids)[self.labels]
+        predicates = _new_ids(source.predicates, target.predicate_ids)[self.predicates]
+        return replace(self, labels=labels, predicates=predicates)
+
+    def pair_boxes(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The subjects' and the objects' boxes of R relations, each (R, 4)."""
+        return self.boxes[self.subjects[rows]], self.boxes[self.objects[rows]]
 
     def class_pairs(self, class_count: int) -> np.ndarray:
         """(R,), a number for each (image, subject's label, object's label), in that order."""
@@ -110,13 +108,17 @@ class Columns:
         return (self.images * base + self.labels[self.subjects]) * base + self.labels[self.objects]
 
 
-def _scores(graph: SceneGraph) -> np.ndarray:
+def _relation_scores(graph: SceneGraph) -> np.ndarray:
     scores = graph.relation_scores
     return np.ones(len(graph.predicates)) if scores is None else scores
 
 
 def _ids(names: list[list[str]], ids: dict[str, int]) -> np.ndarray:
     return np.fromiter(map(ids.__getitem__, chain.from_iterable(names)), np.int64)
+
+
+def _new_ids(names: Sequence[str], ids: dict[str, int]) -> np.ndarray:
+    return np.array([ids.get(name, len(ids)) for name in names], np.int64)
 
 
 def _refuse(
