@@ -240,10 +240,16 @@ def test_a_run_of_the_first_release_resumes(data, trained, tmp_path):
     checkpoint = torch.load(tmp_path / "model_0000001.pth")
     del checkpoint["run"]
     torch.save(checkpoint, tmp_path / "model_0000001.pth")
-    (tmp_path / "config.yaml").write_text("edited")
+    edited = (tmp_path / "config.yaml").read_text() + "# edited"
+    (tmp_path / "config.yaml").write_text(edited)
+    for key in ("train.init_checkpoint", "optimizer._target_"):
+        with pytest.raises(SggError, match=f"cannot apply {key}"):
+            run_here(data, tmp_path, f"{key}=other", flags=["--resume"])
+    with pytest.raises(SggError, match="other parameter groups"):
+        run_here(data, tmp_path, "optimizer.params.lr_factors={scorer.*:2}", flags=["--resume"])
     run_here(data, tmp_path, flags=["--resume"])
     torch.testing.assert_close(weights(tmp_path), weights(trained), rtol=0, atol=0)
-    assert (tmp_path / "config.before-resume.yaml").read_text() == "edited"
+    assert (tmp_path / "config.before-resume.yaml").read_text() == edited
 
 
 @pytest.mark.parametrize(

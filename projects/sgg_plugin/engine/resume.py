@@ -2,9 +2,11 @@
 
 import logging
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import yaml
 from detectron2.config import instantiate
 from detectron2.engine import SimpleTrainer
 from detectron2.utils.env import seed_all_rng
@@ -14,6 +16,7 @@ from torch.optim import Optimizer
 
 from ..errors import SggError
 from ..layers.fingerprint import tensor_digest
+from ..modeling.weights import read_checkpoint
 
 # These act only when a run starts, or decide what the optimiser's stored state means.
 _FIXED_KEYS = ("train.seed", "train.init_checkpoint", "optimizer._target_", "optimizer.amsgrad")
@@ -86,14 +89,14 @@ def completed_iterations(checkpoint: dict[str, Any]) -> int:
     return checkpoint["trainer"]["iteration"] + 1
 
 
-def refuse_ignored_changes(config: DictConfig, checkpoint: dict[str, Any], trains: bool) -> None:
-    """Raise `SggError` for a change to the run's config that could have no effect."""
+def refuse_ignored_changes(config: DictConfig, path: str, trains: bool) -> None:
+    """Raise `SggError` for a change to a checkpoint's config that could have no effect."""
+    checkpoint, settings = read_checkpoint(path), _settings(config)
     start = completed_iterations(checkpoint) if trains else 0
     if config.train.max_iter < start:
         raise SggError(f"train.max_iter is {config.train.max_iter}, but the run has done {start}")
-    if "run" not in checkpoint:
-        return
-    changes = _changes(checkpoint["run"]["settings"], _settings(config))
+    stored = checkpoint.get("run") or {"settings": settings | _saved_settings(Path(path).parent)}
+    changes = _changes(stored["settings"], settings)
     if not config.train.init_checkpoint:
         changes.pop("train.init_checkpoint", None)
     fixed = _FIXED_KEYS if trains else ("train.init_checkpoint",)
@@ -101,7 +104,7 @@ def refuse_ignored_changes(config: DictConfig, checkpoint: dict[str, Any], train
         fixed += ("optimizer.", "lr_multiplier.")
     if any(key.startswith("model.") for key in changes) and trains:
         seed_all_rng(max(0, config.train.get("seed", 0)))
-        if _weights_digest(instantiate(config.model)) != checkpoint["run"]["initial_weights"]:
+        if _weights_digest(instantiate(config.model)) != stored.get("initial_weights"):
             fixed += ("model.",)  # the checkpoint would overwrite what the change did
     if ignored := [change for key, change in changes.items() if key.startswith(fixed)]:
         raise SggError(
@@ -114,6 +117,22 @@ def _settings(config: DictConfig) -> dict[str, str]:
     settings = dict(_leaves(OmegaConf.to_container(config), ""))
     settings.pop("optimizer.params.model", None)  # filled in by training
     return settings
+
+
+def _saved_settings(folder: Path) -> dict[str, str]:
+    """The settings that must not change, from the config.yaml of a run that stored no others."""
+    try:
+        saved = dict(_leaves(yaml.load((folder / "config.yaml").read_bytes(), _TaglessLoader), ""))
+    except (OSError, yaml.YAMLError):
+        return {}
+    return {key: saved[key] for key in (*_FIXED_KEYS, "model.detector.weights") if key in saved}
+
+
+class _TaglessLoader(yaml.SafeLoader):
+    """Reads the Python objects in detectron2's config.yaml as None, and so runs no code."""
+
+
+_TaglessLoader.add_multi_constructor("tag:yaml.org,2002:python/", lambda *_: None)
 
 
 def _leaves(node: Any, key: str) -> Iterator[tuple[str, str]]:

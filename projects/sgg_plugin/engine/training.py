@@ -33,7 +33,7 @@ from ..checkpoint.signatures import target_of
 from ..data import SceneGraphMapper, build_test_loader, build_train_loader
 from ..errors import SggError
 from ..evaluation.result_files import BOX_FILES, replacing
-from ..modeling.weights import StrictCheckpointer, load_weights, read_checkpoint
+from ..modeling.weights import StrictCheckpointer, load_weights
 from .overrides import load_config
 from .resume import RunState, completed_iterations, refuse_ignored_changes
 from .run_folder import RunFolder
@@ -76,7 +76,7 @@ def train(
     _check_frozen_rcnn(config, bool(resume and folder.last_checkpoint()))
     with folder.claimed(resume):
         if last := _checkpoint_to_resume(folder, resume):
-            refuse_ignored_changes(config, read_checkpoint(last), trains=True)
+            refuse_ignored_changes(config, last, trains=True)
         if arguments:
             _set_up(config, arguments, folder)
         model = instantiate(config.model).to(settings.device)
@@ -90,16 +90,21 @@ def train(
                 with replacing(folder, folder.model_files()):
                     save_model(model, description, folder.model)
 
-        steps = [hooks.IterationTimer(), hooks.LRScheduler(None, instantiate(config.lr_multiplier))]
+        run_hooks = [
+            hooks.IterationTimer(),
+            hooks.LRScheduler(None, instantiate(config.lr_multiplier)),
+        ]
         if comm.is_main_process():
             checkpointer = StrictCheckpointer(model, folder, trainer=trainer, run=state)
-            steps.append(hooks.PeriodicCheckpointer(checkpointer, **_checkpointing(settings)))
-            steps.append(hooks.CallbackHook(after_train=write_model))
-        steps.append(hooks.EvalHook(settings.eval_period, lambda: _score(config, model, folder)))
+            run_hooks.append(hooks.PeriodicCheckpointer(checkpointer, **_checkpointing(settings)))
+            run_hooks.append(hooks.CallbackHook(after_train=write_model))
+        run_hooks.append(
+            hooks.EvalHook(settings.eval_period, lambda: _score(config, model, folder))
+        )
         if comm.is_main_process():
             writers = default_writers(settings.output_dir, settings.max_iter)
-            steps.append(hooks.PeriodicWriter(writers, settings.log_period))
-        trainer.register_hooks(steps)
+            run_hooks.append(hooks.PeriodicWriter(writers, settings.log_period))
+        trainer.register_hooks(run_hooks)
         trainer.train(start, settings.max_iter)
     return model
 
@@ -137,7 +142,7 @@ def _evaluate_only(config: DictConfig, arguments: Namespace) -> None:
             "the train.output_dir of a run"
         )
     if last:
-        refuse_ignored_changes(config, read_checkpoint(last), trains=False)
+        refuse_ignored_changes(config, last, trains=False)
     if comm.all_gather(folder.holds_run())[0]:  # the run keeps its config and its predictions
         config.train.output_dir = str(folder.folder / "eval_only")
         folder = _run_folder(config)
