@@ -1,6 +1,7 @@
 """Datasets from `DatasetCatalog.register`, with nothing of ours in their dicts."""
 
 import json
+import re
 from pathlib import Path
 from uuid import uuid4
 
@@ -30,6 +31,7 @@ from sgg_plugin.evaluation import BoxEvaluator, SceneGraphEvaluator
 from sgg_plugin.modeling import add_sgg_config
 from sgg_plugin.modeling.config import training_counts
 from sgg_plugin.structures import Relations
+from tests.conftest import ROOT
 from tests.scenes import quick_config
 
 NAMES = dict(thing_classes=["person", "horse"], predicate_classes=["ride", "feed"])
@@ -191,6 +193,17 @@ def test_a_plain_detector_keeps_the_training_sets_class_ids(records):
     evaluator = BoxEvaluator(second, train_dataset=[first, second])
     evaluator.process(records[:1], [{"instances": instances}])
     assert evaluator.evaluate()["bbox"]["AP"] == pytest.approx(100)
+
+
+def test_the_example_of_the_docs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("datasets/own/images").mkdir(parents=True)
+    Image.new("RGB", (600, 400)).save("datasets/own/images/coffee.png")
+    page = (ROOT / "docs/own-data.md").read_text()
+    exec(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[-1], {})
+    [record] = load_dataset_dicts("table")
+    assert (record["width"], record["annotations"][0]["bbox"]) == (600, [170, 16, 412, 306])
+    assert load_annotations("table").graphs[0].triplets() == [("cup", "on", "saucer")]
 
 
 def last_metrics(config, name, folder):
