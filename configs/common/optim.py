@@ -27,7 +27,7 @@ cosine = L(WarmupParamScheduler)(
 
 
 def stepped(drops, max_iter, warmup_iter=500, warmup_factor=1 / 3):
-    """A tenth of the rate after each of `drops`. It stretches with `train.max_iter`."""
+    """A schedule that divides the rate by ten at each of `drops`, scaled to `train.max_iter`."""
     return L(WarmupParamScheduler)(
         scheduler=L(MultiStepParamScheduler)(
             values=[0.1**step for step in range(len(drops) + 1)], milestones=[*drops, max_iter]

@@ -64,7 +64,7 @@ def test_a_split_that_would_withhold_nothing_is_refused(tmp_path):
 def test_exactly_the_base_triplets_reach_a_prior():
     base = without_novel("synthetic_val", OBJECTS, PREDICATES)
     novel = {*OBJECTS, *PREDICATES}
-    assert triplets(base) == [each for each in triplets("synthetic_val") if novel.isdisjoint(each)]
+    assert triplets(base) == list(filter(novel.isdisjoint, triplets("synthetic_val")))
     names = dataset_vocabulary(base)
     assert novel.isdisjoint(names.objects + names.predicates)
     counted = {
@@ -79,14 +79,14 @@ def test_exactly_the_base_triplets_reach_a_prior():
 def test_no_novel_name_reaches_fine_tuning(name, monkeypatch):
     read, tokenize = [], TinyTextEncoder.tokenize
     monkeypatch.setattr(
-        TinyTextEncoder, "tokenize", lambda self, it: read.extend(it) or tokenize(self, it)
+        TinyTextEncoder, "tokenize", lambda self, texts: read.extend(texts) or tokenize(self, texts)
     )
     torch.manual_seed(0)
     config = quick(name, f"dataloader.novel.predicates={PREDICATES}")
     model, batches = instantiate(config.model), iter(instantiate(config.dataloader.train))
     for _ in range(3):
         batch = next(batches)
-        assert not any(len(each["regions"]) for each in batch)
+        assert not any(len(inputs["regions"]) for inputs in batch)
         backward(model, batch)
     assert any("left of" in text for text in read) and "red disc" in read
     assert not [text for text in read for novel in OBJECTS + PREDICATES if novel in text]

@@ -33,9 +33,9 @@ def mapped(name, *augmentations, load_images=True):
     [record] = load_dataset_dicts(name, need_images=load_images)
     record = SceneGraphMapper(name, True, augmentations, load_images)(record)
     names, relations = record["vocabulary"], record["relations"]
-    labels = [names.objects[it] for it in record["instances"].gt_classes]
+    labels = [names.objects[class_] for class_ in record["instances"].gt_classes]
     edges = zip(relations.pairs.tolist(), relations.predicates, strict=True)
-    return record, [(labels[s], names.predicates[it], labels[o]) for (s, o), it in edges]
+    return record, [(labels[s], names.predicates[p], labels[o]) for (s, o), p in edges]
 
 
 def test_a_crop_drops_boxes_with_their_relations(tmp_path):
@@ -48,7 +48,7 @@ def test_a_crop_drops_boxes_with_their_relations(tmp_path):
 @pytest.mark.parametrize("load_images", [True, False])
 def test_a_flip_swaps_sides(tmp_path, load_images):
     record, triplets = mapped(dataset(tmp_path, photo=load_images), FLIP, load_images=load_images)
-    assert [it[1] for it in triplets] == ["right of", "left of", "on"]
+    assert [predicate for _, predicate, _ in triplets] == ["right of", "left of", "on"]
     assert record["instances"].gt_boxes.tensor[0].tolist() == [80, 0, 100, 20]
     assert record["regions"].captions.tolist() == ["the right cat"]
     assert ("image" in record) == load_images
@@ -91,8 +91,8 @@ def test_detectron2s_own_mapper_works_even_with_a_wrong_recorded_size(tmp_path):
 
 def test_holding_out_splits_a_dataset_in_two():
     fit, validation = (
-        {graph.file_name for graph in load_annotations(hold_out("synthetic_val", it, 30)).graphs}
-        for it in ("fit", "validation")
+        {graph.file_name for graph in load_annotations(hold_out("synthetic_val", part, 30)).graphs}
+        for part in ("fit", "validation")
     )
     assert fit.isdisjoint(validation) and len(fit | validation) == 100
     assert 15 < len(validation) < 45

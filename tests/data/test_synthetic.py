@@ -5,7 +5,9 @@ from sgg_plugin.data import load_annotations, synthetic
 
 
 def test_a_seed_gives_the_same_pictures_and_splits_differ():
-    [first], [again], [other] = (synthetic.synthetic_annotations(it, 1).graphs for it in (5, 5, 6))
+    [first], [again], [other] = (
+        synthetic.synthetic_annotations(seed, 1).graphs for seed in (5, 5, 6)
+    )
     assert np.array_equal(read_image(first.file_name), read_image(again.file_name))
     assert not np.array_equal(read_image(first.file_name), read_image(other.file_name))
 

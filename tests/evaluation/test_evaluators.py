@@ -43,7 +43,7 @@ def as_output(graph, task):
 
 
 def model(inputs):
-    numbers = [int(Path(each["file_name"]).stem) for each in inputs]
+    numbers = [int(Path(record["file_name"]).stem) for record in inputs]
     return [
         as_output(TRUTH[number], "predcls")
         | {"other_tasks": [as_output(PREDICTIONS[number], "sgdet")]}
@@ -174,11 +174,11 @@ def test_boxes_are_scored_by_name_and_only_for_sgdet(dataset, records, tmp_path)
 
 def test_a_plain_detector_is_scored_against_the_current_annotations(tmp_path):
     def detector(inputs):
-        [boxes] = [each["annotations"] for each in inputs]
+        [boxes] = [record["annotations"] for record in inputs]
         instances = Instances(
             (600, 800),
-            pred_boxes=Boxes(torch.tensor([each["bbox"] for each in boxes])),
-            pred_classes=torch.tensor([each["category_id"] for each in boxes]),
+            pred_boxes=Boxes(torch.tensor([box["bbox"] for box in boxes])),
+            pred_classes=torch.tensor([box["category_id"] for box in boxes]),
             scores=torch.ones(len(boxes)),
         )
         return [{"instances": instances}]

@@ -12,6 +12,7 @@ TRAINING_IMAGES = 117_266  # that have boxes
 
 
 def coco_loaders(short_side, long_side, batch_size, image_format):
+    """The `dataloader` section, with detectron2's own mapper and evaluator."""
     resize = L(T.ResizeShortestEdge)(short_edge_length=short_side, max_size=long_side)
 
     def loader(build, split, augmentations, **options):

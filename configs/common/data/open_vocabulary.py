@@ -27,7 +27,7 @@ def withhold(dataloader, *kinds):
 
 
 def test_among_novel(dataloader):
-    """After `withhold`: score only the relations between two novel objects."""
+    """Score only the relations between two novel objects. Call `withhold` first."""
     dataloader.test.dataset.names = L(among_novel)(
         dataset=dataloader.test.dataset.names, objects="${dataloader.novel.objects}"
     )

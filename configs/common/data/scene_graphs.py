@@ -16,7 +16,7 @@ from sgg_plugin.evaluation import BoxEvaluator, SceneGraphEvaluator
 
 
 def scene_graph_loaders(train, test, short_side=800, long_side=1333, load_images=True):
-    """`short_side=None` leaves the images at their size."""
+    """The `dataloader` section. `short_side=None` leaves the images at their size."""
 
     # Beside a GPU, workers keep it fed. On a CPU they would only take cores from the model.
     workers = 4 if torch.cuda.is_available() else 0

@@ -23,13 +23,13 @@ def launch(job: Callable[[Namespace], object], arguments: Namespace) -> None:
     A failure that the user can put right ends the program with one message.
     """
     try:
-        _start(partial(_reporting, job), arguments)
-    except ProcessExitedException as error:  # it has given its own message, unless it was killed
+        _start(partial(_exit_on_user_error, job), arguments)
+    except ProcessExitedException as error:  # the process printed its own message, unless killed
         sys.exit(f"error: {error}")
 
 
-def _reporting(job: Callable[[Namespace], object], arguments: Namespace) -> None:
-    """In the process itself: a launcher would pass the error on as a traceback."""
+def _exit_on_user_error(job: Callable[[Namespace], object], arguments: Namespace) -> None:
+    """Runs in each process, since a launcher would pass the error on as a traceback."""
     try:
         job(arguments)
     except (SggError, OSError, FloatingPointError) as error:

@@ -40,7 +40,7 @@ def _run_config(path: str) -> DictConfig:
         return LazyConfig.load(path)
     except SggError:
         raise
-    except Exception as error:  # a config is a program, which can fail in any way
+    except Exception as error:  # a config is arbitrary Python code
         frames = extract_tb(error.__traceback__)
         lines = [frame.lineno for frame in frames if frame.filename == path]
         cause = error.__cause__ if isinstance(error.__cause__, SyntaxError) else error
