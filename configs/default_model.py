@@ -6,7 +6,7 @@ from detectron2.data.datasets.builtin_meta import COCO_CATEGORIES
 
 from sgg_plugin import Vocabulary
 from sgg_plugin.data import with_detections
-from sgg_plugin.modeling import DetrDetector, OwlLabeller, ResizeIntoRange
+from sgg_plugin.modeling import DetrDetector, EnglishSelector, OwlLabeller, ResizeIntoRange
 
 from .common.data.vcoco import dataloader
 from .common.english import DEFAULT_PREDICATES
@@ -21,6 +21,7 @@ model.vocabulary = L(Vocabulary)(
 model.detector = L(DetrDetector)(cache_dir=None)
 model.labeller = L(OwlLabeller)(scale=1.58, shift=1.59)  # benchmarks/studies/open_objects.py
 model.scorer.update(object_phrases=_OBJECT_PHRASES, predicate_phrases=_PREDICATE_PHRASES)
+model.selector = L(EnglishSelector)(detector_names="${..vocabulary.objects}")
 model.tasks = ["sgdet", "predcls"]
 
 _detected = L(with_detections)(

@@ -8,7 +8,7 @@ from detectron2.config import LazyCall as L
 from detectron2.config import instantiate
 from omegaconf import DictConfig, ListConfig
 
-from sgg_plugin.checkpoint.model_folder import describe_model
+from sgg_plugin.checkpoint import describe_model
 from sgg_plugin.engine.overrides import load_config
 from sgg_plugin.engine.training import train
 from sgg_plugin.modeling import TimmBackbone, TinyTextEncoder

@@ -9,7 +9,7 @@ from detectron2.engine import default_argument_parser
 from PIL import Image
 
 from sgg_plugin import cli
-from sgg_plugin.checkpoint.model_folder import load_model
+from sgg_plugin.checkpoint import load_model
 from sgg_plugin.engine.training import run, train
 from tests.conftest import ROOT
 
@@ -63,5 +63,5 @@ def test_the_new_method_of_the_architecture_page(tmp_path):
     config.dataloader.train.dataset.names = "synthetic_val"
     train(config)
     assert "predcls/R@50" in (tmp_path / "metrics.json").read_text()
-    scorer = load_model(tmp_path / "model", trusted=[names["CornerScorer"]]).model.scorer
+    scorer = load_model(tmp_path / "model", trusted=[names["CornerScorer"]]).scorer
     assert isinstance(scorer, names["CornerScorer"])

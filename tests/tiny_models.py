@@ -6,7 +6,7 @@ import torch
 from detectron2.config import LazyCall as L
 from detectron2.config import instantiate
 
-from sgg_plugin.checkpoint.model_folder import describe_model, save_model
+from sgg_plugin.checkpoint import describe_model, save_model
 from sgg_plugin.engine.overrides import load_config
 from sgg_plugin.graph import Vocabulary
 from sgg_plugin.modeling import GivenBoxes

@@ -51,7 +51,7 @@ class PlainScorer:
 
     def semantic(self, subject_labels, object_labels):
         module = self.scorer.semantic
-        return module.bias.unflatten(0, (len(module.names), -1))[subject_labels, object_labels]
+        return module.bias.unflatten(0, (module.num_classes, -1))[subject_labels, object_labels]
 
     def spatial(self, s, o, image_sizes):
         u, module = union(s, o), self.scorer.spatial

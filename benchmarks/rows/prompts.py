@@ -22,7 +22,7 @@ from sgg_plugin.engine.overrides import load_config
 from sgg_plugin.engine.training import evaluate
 from sgg_plugin.layers.ranking import TripletRanker, all_pairs
 from sgg_plugin.modeling import GivenBoxes, PromptSGG
-from sgg_plugin.modeling.sampling import training_boxes
+from sgg_plugin.modeling.detectors.objects import given_boxes
 from sgg_plugin.structures import Scenes
 
 CONFIGS = Path(__file__).parents[2] / "configs/quick"
@@ -52,24 +52,25 @@ def fine_tuned(prompt: str, device: str, folder: Path) -> tuple[PromptSGG, dict,
     for name, max_pairs in (("recall_all_pairs", None), ("recall", model.scorer.max_pairs)):
         model.scorer.max_pairs = max_pairs
         recalls[name] = evaluate(config, model)["predcls"][f"R@{TOP_K}"]
-    [one] = next(iter(instantiate(config.dataloader.test)))
-    return model.eval().requires_grad_(False), one, recalls
+    [model_input] = next(iter(instantiate(config.dataloader.test)))
+    return model.eval().requires_grad_(False), model_input, recalls
 
 
 def prompt_inference(device: str, prompt: str) -> Comparison:
     with TemporaryDirectory() as folder:
-        model, one, recalls = fine_tuned(prompt, device, Path(folder))
+        model, model_input, recalls = fine_tuned(prompt, device, Path(folder))
 
     def tuned() -> tuple[Tensor, ...]:
-        model.scorer.encoders.text.forget()  # the worst case: a first image
-        [output] = model.inference([one], "predcls", ranker=TripletRanker(TOP_K, [1]))
+        model.scorer.encoders.text.clear_cache()  # the worst case: a first image
+        [output] = model.inference([model_input], "predcls", ranker=TripletRanker(TOP_K, [1]))
         return output["relations"].scores, output["relations"].pairs, output["relations"].predicates
 
     def baseline() -> tuple[Tensor, ...]:
-        features = model.detector([one["image"].to(device)]).features
-        boxes = training_boxes(one["instances"].to(device), None)
+        features = model.detector([model_input["image"].to(device)]).features
+        targets = model_input["instances"].to(device)
+        boxes = given_boxes(targets, targets.gt_classes)
         pairs = all_pairs(len(boxes), device)
-        scenes = Scenes.join([boxes], one["vocabulary"], features)
+        scenes = Scenes.join([boxes], model_input["vocabulary"], features)
         scores, predicates = literal.probabilities(model.scorer, scenes, pairs).max(dim=1)
         top = scores.topk(TOP_K)
         return top.values, pairs[top.indices], predicates[top.indices]

@@ -9,50 +9,55 @@ import torch
 
 from benchmarks.baselines import reldn as plain
 from benchmarks.harness import Comparison
-from sgg_plugin.engine.inference import GraphModel
+from sgg_plugin import load_model
+from sgg_plugin.images import load_photo
 from sgg_plugin.layers.ranking import TripletRanker, all_pairs
 from sgg_plugin.modeling import RelDN
+from sgg_plugin.prediction.model_input import to_model_input
 from sgg_plugin.structures import Scenes
 
 TRAINING_STEPS = 60
 
 
-def observe(teacher, photo):
+def detect(teacher, photo):
     """All of DETR's queries, best first."""
-    detector = teacher.model.detector
+    detector = teacher.detector
     detector.score_threshold, detector.nms_threshold = 0.0, 1.0
-    seen = detector([teacher.prepare(photo)["image"].to(teacher.model.device)])
-    return seen.detections[0], seen.features
+    outputs = detector([to_model_input(teacher, load_photo(photo))["image"].to(teacher.device)])
+    return outputs.detections[0], outputs.features
 
 
 def trained_reldn(teacher, photos):
     torch.manual_seed(0)
-    names, labeller = teacher.vocabulary, teacher.model.scorer
-    model = RelDN(vocabulary=names, detector=teacher.model.detector).to(teacher.model.device)
+    names, labeller = teacher.vocabulary, teacher.scorer
+    model = RelDN(vocabulary=names, detector=teacher.detector).to(teacher.device)
     lessons = []
-    for found, features in (observe(teacher, photo) for photo in photos):
-        found = found[:10]
-        scenes, pairs = Scenes.join([found], names, features), all_pairs(10, model.device)
+    for detections, features in (detect(teacher, photo) for photo in photos):
+        detections = detections[:10]
+        scenes, pairs = Scenes.join([detections], names, features), all_pairs(10, model.device)
         with torch.no_grad():
             logits = labeller(scenes, labeller.describe_boxes(scenes), pairs).logits
         lessons.append((scenes, pairs, logits.softmax(dim=1)))
 
     optimizer = torch.optim.Adam(model.scorer.parameters(), lr=1e-4, fused=True)
     for step in range(TRAINING_STEPS):
-        scenes, pairs, wanted = lessons[step % len(lessons)]
+        scenes, pairs, targets = lessons[step % len(lessons)]
         logits = model.scorer(scenes, model.scorer.describe_boxes(scenes), pairs).logits
-        torch.nn.functional.cross_entropy(logits, wanted).backward()
+        torch.nn.functional.cross_entropy(logits, targets).backward()
         optimizer.step()
         optimizer.zero_grad()
     return model.eval().requires_grad_(False)
 
 
 def pair_ranking(device):
-    teacher, data = GraphModel(device=device), skimage.data
+    teacher, data = load_model(device=device), skimage.data
     model = trained_reldn(teacher, [data.coffee(), data.chelsea(), data.astronaut(), data.rocket()])
-    found, features = observe(teacher, data.stereo_motorcycle()[0])
-    scenes, pairs = Scenes.join([found], model.vocabulary, features), all_pairs(len(found), device)
-    details = {"boxes": len(found)}
+    detections, features = detect(teacher, data.stereo_motorcycle()[0])
+    scenes, pairs = (
+        Scenes.join([detections], model.vocabulary, features),
+        all_pairs(len(detections), device),
+    )
+    details = {"boxes": len(detections)}
 
     def tuned():
         boxes = model.scorer.describe_boxes(scenes)

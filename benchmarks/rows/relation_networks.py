@@ -57,7 +57,7 @@ def duplicate_removal(
         )
 
     return Comparison(
-        tuned=lambda: network.inference(candidates, [IMAGE_SIZE], 1e-3, 100)[0],
+        tuned=lambda: network.inference(candidates, [IMAGE_SIZE], 1e-3, 100)[0][0],
         baseline=lambda: published.detect(
             network, features, scores, boxes.expand(-1, CLASSES, -1), 1e-3, 100
         ),

@@ -62,7 +62,7 @@ def calibrate():
 
 def measure():
     """The 30 most common classes that COCO lacks, in the Visual Genome photos at hand."""
-    from sgg_plugin.checkpoint.model_folder import load_model
+    from sgg_plugin.checkpoint import load_model
 
     model = load_model().model
     annotations = read_annotations(DATA / "vg_bottomup150/annos_test.json")

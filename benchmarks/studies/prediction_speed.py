@@ -45,7 +45,7 @@ def share(photos, scratch):
     for name, options in [("short graph", {}), ("ranking", dict(top_k=100, min_score=0))]:
         predictor = Predictor(**options)
         predictor(photos[-1])
-        detector = predictor.model.model.detector
+        detector = predictor.model.detector
         detector.register_forward_pre_hook(lambda *_: marks.append(time.perf_counter()))
         detector.register_forward_hook(lambda *_: marks.append(time.perf_counter()))
         marks.clear()

@@ -1,6 +1,5 @@
 import shutil
 
-import numpy as np
 import pytest
 import torch
 import yaml
@@ -8,13 +7,14 @@ from detectron2.config import LazyCall as L
 from detectron2.config import instantiate
 from detectron2.data.transforms import Resize
 from detectron2.modeling.backbone.resnet import BasicBlock, ResNet
+from PIL import Image
 
 from sgg_plugin import InputError, SggError
-from sgg_plugin.checkpoint import model_folder
-from sgg_plugin.checkpoint.allow_list import stored_name
-from sgg_plugin.checkpoint.model_folder import describe_model, load_model, save_model
-from sgg_plugin.engine.inference import GraphModel
+from sgg_plugin.checkpoint import describe_model, load_model, save_model, saving
+from sgg_plugin.checkpoint.trust import stored_name
 from sgg_plugin.modeling import GivenBoxes
+from sgg_plugin.prediction.model_input import to_model_input
+from tests.conftest import ROOT
 from tests.scenes import quick_config
 
 
@@ -45,7 +45,7 @@ def edit(folder, change):
 def test_the_folder_needs_no_path_and_no_dataset(saved, folder):
     text = (folder / "config.yaml").read_text()
     assert "/" not in text and "synthetic" not in text and "${" not in text
-    loaded = load_model(folder).model
+    loaded = load_model(folder)
     assert loaded.vocabulary == saved[0].vocabulary
     torch.testing.assert_close(loaded.state_dict(), saved[0].state_dict(), rtol=0, atol=0)
 
@@ -102,7 +102,7 @@ def test_a_damaged_or_newer_folder_is_refused(folder, name, content, message):
 
 @pytest.mark.parametrize("sizes", [{"width": 30_000}, {"width": 1, "members": 10**9}])
 def test_a_config_cannot_take_more_memory_than_its_weights_explain(tmp_path, sizes):
-    folder = shutil.copytree(model_folder.DEFAULT_MODEL, tmp_path / "model")
+    folder = shutil.copytree(ROOT / "tests/stored/v1/default_model/model", tmp_path / "model")
     edit(folder, lambda config: config["model"]["scorer"].update(sizes))
     with pytest.raises(InputError, match=r"model\.scorer: .* larger than the folder's weights"):
         load_model(folder)
@@ -112,7 +112,7 @@ def test_a_config_cannot_enlarge_a_photo_without_limit(folder):
     resize = {"_target_": stored_name(Resize), "shape": [10**5, 10**5]}
     edit(folder, lambda config: config.update(augmentations=[resize]))
     with pytest.raises(SggError, match="100,000 x 100,000"):
-        GraphModel(folder).prepare(np.zeros((8, 8, 3), np.uint8))
+        to_model_input(load_model(folder), Image.new("RGB", (8, 8)))
 
 
 def test_a_failed_save_leaves_the_old_folder_whole(saved, folder, monkeypatch):
@@ -120,11 +120,11 @@ def test_a_failed_save_leaves_the_old_folder_whole(saved, folder, monkeypatch):
         path.write_bytes(b"half")
         raise OSError("No space left on device")
 
-    monkeypatch.setattr(model_folder, "save_file", fill_the_disk)
+    monkeypatch.setattr(saving, "save_file", fill_the_disk)
     with pytest.raises(OSError):
         save_model(*saved[:2], folder)
     assert list(folder.parent.iterdir()) == [folder]
-    assert load_model(folder).model.vocabulary == saved[0].vocabulary
+    assert load_model(folder).vocabulary == saved[0].vocabulary
 
 
 def test_a_class_can_be_an_argument(tmp_path):
@@ -133,16 +133,16 @@ def test_a_class_can_be_an_argument(tmp_path):
         block_class=BasicBlock, num_blocks=2, in_channels=24, out_channels=24
     )
     save_model(instantiate(config.model), describe_model(config), tmp_path / "model")
-    stage = load_model(tmp_path / "model").model.detector.rcnn.backbone.res2
+    stage = load_model(tmp_path / "model").detector.rcnn.backbone.res2
     assert [type(block) for block in stage] == [BasicBlock] * 2
 
 
 def test_a_model_trained_on_bgr_is_given_bgr(saved, tmp_path):
     config = quick_config("dataloader.test.mapper.image_format=BGR")
     save_model(saved[0], describe_model(config), tmp_path / "model")
-    red = np.full((8, 8, 3), [255, 0, 0], np.uint8)
-    assert GraphModel(tmp_path / "model").prepare(red)["image"][:, 0, 0].tolist() == [0, 0, 255]
-    assert GraphModel(saved[2]).prepare(red)["image"][:, 0, 0].tolist() == [255, 0, 0]
+    red = Image.new("RGB", (8, 8), "red")
+    for folder, expected in [(tmp_path / "model", [0, 0, 255]), (saved[2], [255, 0, 0])]:
+        assert to_model_input(load_model(folder), red)["image"][:, 0, 0].tolist() == expected
 
 
 class OwnDetector(GivenBoxes):
@@ -155,6 +155,4 @@ def test_a_class_of_ones_own_loads_only_when_trusted(tmp_path):
     save_model(instantiate(config.model), describe_model(config), tmp_path / "model")
     with pytest.raises(InputError, match="OwnDetector is not a class"):
         load_model(tmp_path / "model")
-    assert isinstance(
-        load_model(tmp_path / "model", trusted=[OwnDetector]).model.detector, OwnDetector
-    )
+    assert isinstance(load_model(tmp_path / "model", trusted=[OwnDetector]).detector, OwnDetector)

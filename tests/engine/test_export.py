@@ -2,13 +2,17 @@ import json
 
 import numpy as np
 import pytest
+import torch
 from onnxruntime import InferenceSession
+from PIL import Image
 
+from sgg_plugin import load_model
 from sgg_plugin.cli import main
 from sgg_plugin.engine.export import export_onnx
-from sgg_plugin.engine.inference import GraphModel
 from sgg_plugin.errors import SggError
+from sgg_plugin.layers.ranking import TripletRanker
 from sgg_plugin.modeling.scorers.reldn import SemanticModule
+from sgg_plugin.prediction.model_input import to_model_input
 from tests.graphs import make_graph
 from tests.tiny_models import prior_model, random_model
 
@@ -27,10 +31,14 @@ def assert_equals_prediction(model, path, counts):
         )
         pixels = random.integers(0, 255, (*size[::-1], 3), np.uint8)
         given.width, given.height = size.tolist()
-        record = model.prepare(pixels if model.reads_pixels else None, given)
-        [output] = model([record], None, names["predicates"], 500, None, features=True)
+        record = to_model_input(model, Image.fromarray(pixels), given)
+        vocabulary = model.choose_vocabulary(None, tuple(names["predicates"]))
+        with torch.no_grad():
+            [output] = model.inference(
+                [record], "predcls", vocabulary, TripletRanker(500, [None]), True
+            )
         relations = output["relations"]
-        maps = model.model.detector([record["image"]]).features if model.reads_pixels else {}
+        maps = model.detector([record["image"]]).features if model.reads_pixels else {}
         feed = {name: it.detach().numpy() for name, it in maps.items()} | dict(
             boxes=np.float32(boxes),
             labels=labels,
@@ -46,14 +54,27 @@ def assert_equals_prediction(model, path, counts):
 
 def test_a_scorer_that_reads_pixels_equals_torch(tmp_path):
     folder, path = random_model(tmp_path / "model"), tmp_path / "scorer.onnx"
-    assert main(["export", str(folder), str(path), "--predicates", "ride,near"]) == 0
-    assert_equals_prediction(GraphModel(folder), path, [1, 2, 5, 40])
+    assert (
+        main(
+            [
+                "export",
+                str(folder),
+                str(path),
+                "--predicates",
+                "ride,near",
+                "--objects",
+                "tree,horse",
+            ]
+        )
+        == 0
+    )
+    assert_equals_prediction(load_model(folder), path, [1, 2, 5, 40])
     assert b"sgg_plugin/" not in path.read_bytes()
 
 
 def test_a_scorer_that_cannot_be_exported_is_refused(tmp_path, monkeypatch):
-    def forward(self, scenes, pairs):
-        return self.bias[pairs[:, 0] % 9] * (1 if scenes.scores.sum() > 2 else -1)
+    def forward(self, labels):
+        return self.bias[labels[:, 0] % 9] * (1 if labels.sum() > 2 else -1)
 
     monkeypatch.setattr(SemanticModule, "forward", forward)
     with pytest.raises(SggError, match="RelDNScorer cannot be exported"):
@@ -63,4 +84,4 @@ def test_a_scorer_that_cannot_be_exported_is_refused(tmp_path, monkeypatch):
 
 def test_the_default_model_equals_torch(tmp_path):
     assert export_onnx(None, tmp_path / "scorer.onnx") < 1e-4
-    assert_equals_prediction(GraphModel(), tmp_path / "scorer.onnx", [1, 2, 5, 40])
+    assert_equals_prediction(load_model(), tmp_path / "scorer.onnx", [1, 2, 5, 40])

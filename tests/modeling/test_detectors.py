@@ -75,7 +75,7 @@ def test_detr_finds_the_cup_and_names_given_boxes():
     assert found.scores[cup] > 0.9
     assert found.pred_boxes.tensor[cup].tolist() == pytest.approx([172, 17, 410, 305], abs=25)
     assert seen.features["encoder"].shape == (1, 256, 13, 19)
-    scores = detector.classify(seen, [Boxes(torch.tensor([[180.0, 30, 400, 290]]))], 80)
+    scores, _ = detector.classify(seen, [Boxes(torch.tensor([[180.0, 30, 400, 290]]))])
     assert detector.names[scores.argmax()] == "cup"
     assert len(detector.names) == 80 and not detector.state_dict()
 

@@ -107,9 +107,7 @@ def test_images_are_normalised_one_by_one():
 
 def test_the_prior_starts_from_the_counts_and_ignores_unknown_classes():
     module = SemanticModule(Vocabulary("ab", "xy"), np.array([[0, 1, 0, 3], [0, 1, 2, 4]]))
-    scenes = random_scenes([3], Vocabulary("bza", "xy"))
-    scenes.labels = torch.tensor([2, 0, 1])
-    known, unknown = module(scenes, torch.tensor([[0, 1], [0, 2]])).tolist()
+    known, unknown = module(torch.tensor([[0, 1], [0, 2]])).tolist()
     assert known == pytest.approx([math.log(share + 0.001) for share in (0.5, 0, 0.5)])
     assert unknown == [0, 0, 0]
 

@@ -1,7 +1,7 @@
 import pytest
 
 from sgg_plugin import SggError, Vocabulary
-from sgg_plugin.prediction.negation import refuse_negations
+from sgg_plugin.graph.negation import refuse_negations
 
 TRAINED = Vocabulary(["person", "no helmet"], ["riding", "no_interaction"])
 

@@ -79,10 +79,12 @@ def test_an_unreadable_file_raises_by_default(ranking, tmp_path):
         ranking(tmp_path / "gone.jpg")
 
 
-def test_the_short_graph_says_ride_and_the_plain_ranking_near(prior, photo):
+def test_a_users_model_gets_a_threshold_and_its_own_scores(prior, photo):
     path = photo("a.jpg")
     graph = sgg_plugin.predict(path, RIDER, model=prior)
-    assert graph.triplets() == [("person", "ride", "horse")]
+    assert graph.triplets() == [("person", "near", "horse")]
+    assert graph.relation_scores == pytest.approx([0.4])
+    assert sgg_plugin.predict(path, RIDER, model=prior, min_score=0.41).triplets() == []
     assert (graph.boxes == RIDER.boxes).all()
     plain = sgg_plugin.predict(path, RIDER, model=prior, min_score=0)
     assert plain.triplets() == [("person", "near", "horse"), ("horse", "near", "person")]
@@ -90,11 +92,11 @@ def test_the_short_graph_says_ride_and_the_plain_ranking_near(prior, photo):
     assert plain.relation_scores == pytest.approx([0.4, 0.3, 0.03, 0.02])
 
 
-def test_given_detections_lose_only_the_unsure_and_the_repeated(prior):
+def test_given_detections_lose_only_the_unsure(prior):
     person, horse = RIDER.boxes
     objects = [("horse", horse, 0.6), ("tree", person, 0.1), ("person", person, 0.5)]
     [graph] = Predictor(prior)(boxes=make_graph([*objects, ("horse", horse + 1, 0.4)]))
-    assert graph.labels == ["horse", "person"]
+    assert graph.labels == ["horse", "person", "horse"]
 
 
 def test_the_users_words(prior, detecting, photo):
@@ -166,7 +168,7 @@ def test_a_model_that_reads_pixels_needs_the_photo(ranking):
 def test_features_follow_their_objects_and_relations(detecting, photo):
     path, given = photo("a.jpg"), replace(riders(), object_scores=None)
     every = Predictor(detecting, top_k=100, min_score=0, features=True)(path, given)
-    short = Predictor(detecting, min_score=1e-6, features=True)(path, given)
+    short = Predictor(detecting, top_k=3, min_score=1e-6, features=True)(path, given)
     assert short.object_features.shape == (4, 16)
     assert 0 < len(short.pairs) < len(every.pairs)
     rows = [every.pairs.tolist().index(pair) for pair in short.pairs.tolist()]
@@ -174,8 +176,9 @@ def test_features_follow_their_objects_and_relations(detecting, photo):
 
 
 def test_a_missing_detectron2_gets_the_remedy(monkeypatch):
-    monkeypatch.delitem(sys.modules, "sgg_plugin.engine.inference", raising=False)
-    monkeypatch.setitem(sys.modules, "detectron2.data", None)
+    monkeypatch.delitem(sys.modules, "sgg_plugin.checkpoint", raising=False)
+    monkeypatch.delitem(sys.modules, "sgg_plugin.checkpoint.loading", raising=False)
+    monkeypatch.setitem(sys.modules, "detectron2.data.transforms", None)
     with pytest.raises(SggError, match="make install"):
         Predictor()
 

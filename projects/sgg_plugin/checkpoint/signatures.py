@@ -14,14 +14,13 @@ def target_of(node: Any) -> Callable[..., Any] | None:
 
 
 def parameter_defaults(target: Callable[..., Any]) -> dict[str, Any]:
-    """Its parameters, with those that a class passes on to its bases. A required one's default is
-    `inspect.Parameter.empty`."""
+    """Its parameters' defaults, with those of the bases that it passes `**kwargs` on to."""
     defaults: dict[str, Any] = {}
     bases: Any = getattr(target, "__mro__", None)
-    for function in [each.__init__ for each in bases] if bases else [target]:
+    for function in [base.__init__ for base in bases] if bases else [target]:
         parameters = inspect.signature(function).parameters.values()
-        named = (it for it in parameters if it.kind not in (it.VAR_KEYWORD, it.VAR_POSITIONAL))
-        defaults = {each.name: each.default for each in named if each.name != "self"} | defaults
-        if all(each.kind != each.VAR_KEYWORD for each in parameters):
+        named = (p for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL))
+        defaults = {p.name: p.default for p in named if p.name != "self"} | defaults
+        if all(p.kind != p.VAR_KEYWORD for p in parameters):
             break
     return defaults

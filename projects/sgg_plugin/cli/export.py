@@ -26,9 +26,12 @@ def run(arguments: argparse.Namespace) -> None:
 
     is_default = arguments.model == "default" and not os.path.isdir("default")
     folder = None if is_default else arguments.model
-    options = {
-        name: value for name in ("overwrite", "trusted") if (value := getattr(arguments, name))
-    }
-    difference = export_onnx(folder, arguments.output, *names, **options)
+    difference = export_onnx(
+        folder,
+        arguments.output,
+        *names,
+        overwrite=arguments.overwrite,
+        trusted=arguments.trusted or (),
+    )
     output = printable(arguments.output)
     print(f"Wrote {output}. ONNX Runtime differs from torch by {difference:.1e} at most.")

@@ -14,13 +14,13 @@ import torch
 from torch import Tensor, nn
 from torch.export import Dim
 
+from ..checkpoint import load_scene_graph_model
 from ..errors import SggError
 from ..files import Outputs
 from ..graph import Vocabulary
 from ..layers.ranking import all_pairs
 from ..modeling import SceneGraphModel
-from ..structures import Scenes
-from .inference import GraphModel
+from ..structures import Names, Scenes, translate_ids
 
 OUTPUTS = ("probabilities", "pair_features")
 _TOLERANCE = 1e-4
@@ -34,10 +34,13 @@ class ScorerGraph(nn.Module):
     pixels. Outputs are each predicate's probability (P, predicates) and features (P, D).
     """
 
-    def __init__(self, model: SceneGraphModel, wanted: Vocabulary) -> None:
+    def __init__(self, model: SceneGraphModel, vocabulary: Vocabulary) -> None:
         super().__init__()
-        self.scorer, self.names = model.scorer, model.scored_vocabulary(wanted)
-        self.columns = [1 + self.names.predicate_ids[name] for name in wanted.predicates]
+        if model.scorer.reads_box_features:
+            raise SggError("a scorer that reads the detector's box features cannot be exported")
+        self.scorer, self.objects = model.scorer, vocabulary.objects
+        self.names = model.scored_vocabulary(vocabulary)
+        self.columns = [1 + self.names.predicate_ids[name] for name in vocabulary.predicates]
         self.shapes = model.detector.output_shape() if model.scorer.reads_pixels else {}
         self.input_names = ["boxes", "labels", "scores", "image_size", "pairs", *self.shapes]
 
@@ -52,6 +55,7 @@ class ScorerGraph(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         image_index, counts = torch.zeros_like(labels), [boxes.shape[0]]
         features = dict(zip(self.shapes, maps, strict=True))
+        labels = translate_ids(labels, self.objects, self.names.objects)
         scenes = Scenes(
             boxes, labels, scores, image_index, image_size[None], counts, self.names, features
         )
@@ -63,10 +67,10 @@ class ScorerGraph(nn.Module):
         random = torch.Generator().manual_seed(count)
         size = torch.tensor([width, height], dtype=torch.float)
         corners = torch.rand(count, 2, 2, generator=random).sort(dim=1).values * size
-        labels = torch.randint(len(self.names.objects), [count], generator=random)
+        labels = torch.randint(len(self.objects), [count], generator=random)
         maps = [
-            torch.rand(1, it.channels, height // it.stride, width // it.stride, generator=random)
-            for it in self.shapes.values()
+            torch.rand(1, x.channels, height // x.stride, width // x.stride, generator=random)
+            for x in self.shapes.values()
         ]
         scores = torch.rand(count, generator=random)
         return corners.flatten(1), labels, scores, size, all_pairs(count), maps
@@ -75,10 +79,11 @@ class ScorerGraph(nn.Module):
 def export_onnx(
     folder: str | os.PathLike[str] | None,
     output: str | os.PathLike[str],
-    objects: Sequence[str] | None = None,
-    predicates: Sequence[str] | None = None,
+    objects: Names | None = None,
+    predicates: Names | None = None,
     *,
     overwrite: bool = False,
+    trusted: Sequence[str] = (),
 ) -> float:
     """Write the scorer, with its names built in, once ONNX Runtime is seen to agree with torch.
 
@@ -95,11 +100,11 @@ def export_onnx(
     inputs = [path for path in Path(folder).glob("*") if path.suffix != ".onnx"] if folder else []
     outputs = Outputs(parent, producer, inputs, overwrite)
     outputs.check(output)
-    model = GraphModel(folder, "cpu")
-    wanted = model.wanted_names(objects, predicates)
-    graph = ScorerGraph(model.model, wanted).eval().requires_grad_(False)
+    model = load_scene_graph_model(folder, "cpu", trusted)
+    vocabulary = model.choose_vocabulary(objects, predicates)
+    graph = ScorerGraph(model, vocabulary).eval().requires_grad_(False)
     try:
-        content = _converted(graph, wanted)
+        content = _converted(graph, vocabulary)
         difference = max(
             _difference(graph, content, graph.example(*size))
             for size in [(2, 320, 256), (9, 192, 384), (23, 640, 448)]
@@ -119,7 +124,7 @@ def export_onnx(
     return difference
 
 
-def _converted(graph: ScorerGraph, wanted: Vocabulary) -> bytes:
+def _converted(graph: ScorerGraph, vocabulary: Vocabulary) -> bytes:
     example = graph.example(7, 512, 384)
     graph(*example)  # encodes the names, which then enter the file as constants
     per_box, free = {0: "N"}, Dim.DYNAMIC
@@ -137,7 +142,7 @@ def _converted(graph: ScorerGraph, wanted: Vocabulary) -> bytes:
     model = program.model_proto
     for node in model.graph.node:
         del node.metadata_props[:]  # stack traces, with this machine's paths
-    for key, names in (("objects", wanted.objects), ("predicates", wanted.predicates)):
+    for key, names in (("objects", vocabulary.objects), ("predicates", vocabulary.predicates)):
         model.metadata_props.add(key=key, value=json.dumps(names))
     return model.SerializeToString()
 
@@ -146,7 +151,7 @@ def _difference(graph: ScorerGraph, content: bytes, example: tuple) -> float:
     from onnxruntime import InferenceSession
 
     *tensors, maps = example
-    feed = dict(zip(graph.input_names, (it.numpy() for it in [*tensors, *maps]), strict=True))
+    feed = dict(zip(graph.input_names, (x.numpy() for x in [*tensors, *maps]), strict=True))
     probabilities, _ = InferenceSession(content).run(OUTPUTS, feed)
     return float(np.abs(probabilities - graph(*example)[0].numpy()).max())
 

@@ -5,14 +5,16 @@ from torch import Tensor
 
 
 def enclosing_boxes(first: Tensor, second: Tensor) -> Tensor:
-    """(..., 4), (..., 4) -> (..., 4)."""
+    """The smallest box around both: (..., 4), (..., 4) -> (..., 4)."""
     starts = torch.minimum(first[..., :2], second[..., :2])
     return torch.cat([starts, torch.maximum(first[..., 2:], second[..., 2:])], dim=-1)
 
 
 def aligned_iou(first: Tensor, second: Tensor) -> Tensor:
-    """(..., 4), (..., 4) -> (...); zero where a box has no area."""
+    """IoU of (..., 4) with (..., 4) -> (...); zero where a box has no area."""
     starts = torch.maximum(first[..., :2], second[..., :2])
-    shared = (torch.minimum(first[..., 2:], second[..., 2:]) - starts).clamp(min=0).prod(dim=-1)
+    intersection = (
+        (torch.minimum(first[..., 2:], second[..., 2:]) - starts).clamp(min=0).prod(dim=-1)
+    )
     areas = sum((box[..., 2:] - box[..., :2]).prod(dim=-1) for box in (first, second))
-    return torch.where(shared > 0, shared / (areas - shared), 0)
+    return torch.where(intersection > 0, intersection / (areas - intersection), 0)

@@ -71,10 +71,10 @@ def geometry_log_weights(boxes: Tensor, projections: list[nn.Linear]) -> list[Te
     # Angles reach 700 radians, where a half-precision number has no fraction left.
     dtype = torch.promote_types(projections[0].weight.dtype, torch.float32)
     with torch.autocast(boxes.device.type, enabled=False):
-        weight = torch.cat([each.weight for each in projections]).to(dtype)
-        bias = torch.cat([each.bias for each in projections]).to(dtype)
+        weight = torch.cat([projection.weight for projection in projections]).to(dtype)
+        bias = torch.cat([projection.bias for projection in projections]).to(dtype)
         log_weights = _log_weights(boxes.detach().to(dtype), weight, bias)
-    return list(log_weights.split([each.out_features for each in projections]))
+    return list(log_weights.split([projection.out_features for projection in projections]))
 
 
 def _log_weights(boxes: Tensor, weight: Tensor, bias: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
-"""Linear layers that reach a CPU's full float32 rate."""
+"""Linear layers that reach the full float32 rate of a CPU with AVX-512."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -10,16 +10,29 @@ from torch.nn import functional as F
 
 # Below this many multiplications, preparing oneDNN's kernel costs more than it saves.
 _MIN_PRODUCTS = 2**25
+# With AVX2 alone MKL is as fast as oneDNN, and at some shapes three times as fast.
+PREFERS_ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512"
+
+Module = TypeVar("Module", bound=nn.Module)
+
+
+def use_fast_linear(module: Module) -> Module:
+    """Send each `nn.Linear` within a built module through `fast_linear`, in place."""
+    for layer in module.modules():
+        if type(layer) is nn.Linear:
+            layer.__class__ = _FastLinear
+    return module
 
 
 def fast_linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`F.linear`, computed as a 1 x 1 convolution when it is large and on a CPU.
 
     torch gives convolutions to oneDNN and matrix products to MKL, which runs at half the speed
-    on AMD processors.
+    on AMD processors with AVX-512.
     """
     if (
-        is_exporting()
+        not PREFERS_ONEDNN
+        or is_exporting()
         or inputs.device.type != "cpu"
         or torch.is_autocast_enabled("cpu")  # lower precisions go to oneDNN anyway
         or inputs.numel() * len(weight) < _MIN_PRODUCTS
@@ -57,8 +70,6 @@ def _convolve(
     return outputs.permute(0, 2, 3, 1).reshape(len(rows), -1)
 
 
-class FastLinear(nn.Linear):
-    """`nn.Linear` through `fast_linear`."""
-
+class _FastLinear(nn.Linear):
     def forward(self, inputs: Tensor) -> Tensor:
         return fast_linear(inputs, self.weight, self.bias)

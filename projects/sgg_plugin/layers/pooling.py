@@ -1,8 +1,9 @@
 """RoIAlign as a sparse weighted gather, for single boxes and for the unions of pairs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import torch
+from detectron2.layers import ShapeSpec
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -12,23 +13,35 @@ SAMPLES = 2  # a bin averages SAMPLES x SAMPLES bilinear samples
 
 
 class FeaturePool:
-    """Pools boxes from a feature pyramid. It equals detectron2's `ROIPooler` with "ROIAlignV2"
-    and a sampling ratio of 2, but reads whole channel rows, which is several times faster.
+    """Pools boxes from a feature pyramid.
+
+    It equals detectron2's `ROIPooler` with "ROIAlignV2" and a sampling ratio of 2, but reads whole
+    channel rows, which is several times faster.
 
     Args:
         maps: (B, C, H, W) each, finest first.
-        strides: theirs, each twice the one before.
+        strides: the maps' strides, each twice the one before.
     """
 
     def __init__(self, maps: Sequence[Tensor], strides: Sequence[int], size: int) -> None:
-        tables = [each.permute(0, 2, 3, 1).flatten(0, 2) for each in maps]
+        tables = [feature_map.permute(0, 2, 3, 1).flatten(0, 2) for feature_map in maps]
         self.table = torch.cat(tables) if len(tables) > 1 else tables[0].contiguous()
         self.size = size
         device = self.table.device
         self.strides = torch.tensor(strides, device=device)
-        self.extents = torch.tensor([each.shape[:1:-1] for each in maps], device=device)
+        self.extents = torch.tensor(
+            [feature_map.shape[:1:-1] for feature_map in maps], device=device
+        )
         self.first_rows = torch.tensor([0, *map(len, tables[:-1])], device=device).cumsum(0)
         self.steps = (torch.arange(size * SAMPLES, device=device) + 0.5) / (size * SAMPLES)
+
+    @classmethod
+    def from_shapes(
+        cls, features: Mapping[str, Tensor], shapes: Mapping[str, ShapeSpec], size: int
+    ) -> "FeaturePool":
+        """Over those of `features` that a detector's `output_shape` lists."""
+        strides = [shape.stride for shape in shapes.values()]
+        return cls([features[name] for name in shapes], strides, size)
 
     def __call__(self, boxes: Tensor, image_index: Tensor) -> Tensor:
         """(R, 4) boxes in the (R,) images -> (R, size * size * C), with channels last."""
@@ -75,8 +88,10 @@ def distinct_unions(boxes: Tensor, pairs: Tensor) -> tuple[Tensor, Tensor]:
 
     A pair shares its union with its reverse, and a box is its own union with all that it contains.
     """
-    ends = boxes[pairs]
-    contains = (ends == enclosing_boxes(ends[:, 0], ends[:, 1])[:, None]).all(dim=2)
+    pair_boxes = boxes[pairs]
+    contains = (pair_boxes == enclosing_boxes(pair_boxes[:, 0], pair_boxes[:, 1])[:, None]).all(
+        dim=2
+    )
     first = torch.where(contains[:, 1], pairs[:, 1], pairs[:, 0])
     second = torch.where(contains[:, 0], first, pairs[:, 1])
     count = boxes.shape[0]

@@ -41,7 +41,8 @@ class TripletRanker:
         probabilities: Callable[[Tensor], Tensor],
         every_pair: bool = False,
     ) -> Relations:
-        """
+        """Rank one image's triplets.
+
         Args:
             pairs: (M, 2) rows of `box_scores`.
             probabilities: from some of the pairs (P, 2) to their predicates' (P, predicates).
@@ -55,41 +56,40 @@ class TripletRanker:
         bounds, order = box_scores[pairs].prod(dim=1).sort(descending=True, stable=True)
         pairs = pairs[order]
         # Under any limit, the top K triplets come from the K pairs whose best triplet is best.
-        leaders, table = pairs[:0], None
-        also_ran = []
+        top_pairs, top_scores = pairs[:0], None
+        other_pairs = []
         done = 0
         while True:
             chunk = slice(done, done + self._next_chunk_size(done, bounds))
             scores = probabilities(pairs[chunk]) * bounds[chunk, None]
-            leaders = torch.cat([leaders, pairs[chunk]])
-            table = scores if table is None else torch.cat([table, scores])
-            best, predicates = table.max(dim=1)
+            top_pairs = torch.cat([top_pairs, pairs[chunk]])
+            top_scores = scores if top_scores is None else torch.cat([top_scores, scores])
+            best, predicates = top_scores.max(dim=1)
             order = best.argsort(descending=True, stable=True)
             if every_pair:
-                also_ran.append(Relations(leaders, predicates, best)[order[self.top_k :]])
+                other_pairs.append(Relations(top_pairs, predicates, best)[order[self.top_k :]])
             order = order[: self.top_k]
-            leaders, table, done = leaders[order], table[order], chunk.stop
+            top_pairs, top_scores, done = top_pairs[order], top_scores[order], chunk.stop
             if not every_pair and len(order) == self.top_k:
                 bounds = bounds[: max(done, int((bounds > best[order[-1]]).sum()))]
                 pairs = pairs[: len(bounds)]
             if done >= len(pairs):
-                ranked = Relations.cat([self._top_triplets(leaders, table), *also_ran])
+                ranked = Relations.cat([self._top_triplets(top_pairs, top_scores), *other_pairs])
                 assert ranked.scores is not None
                 return ranked[ranked.scores.argsort(descending=True, stable=True)]
 
     def _next_chunk_size(self, done: int, bounds: Tensor) -> int:
-        """Start small, since the first scores may rule most pairs out. Even, to keep a pair and
-        its reverse together."""
+        """Small at first, since early scores prune most pairs; even, to keep reverses together."""
         if len(bounds) <= self.chunk_size // 2:
             return self.chunk_size
         return min(self.chunk_size, 2 * max(self.top_k, done // 4))
 
-    def _top_triplets(self, pairs: Tensor, table: Tensor) -> Relations:
-        scores, predicates = table.sort(dim=1, descending=True, stable=True)
-        wanted = torch.zeros_like(scores, dtype=torch.bool)
+    def _top_triplets(self, pairs: Tensor, top_scores: Tensor) -> Relations:
+        scores, predicates = top_scores.sort(dim=1, descending=True, stable=True)
+        keep = torch.zeros_like(scores, dtype=torch.bool)
         for limit in self.predicates_per_pair:
             allowed = scores[:, :limit]
             top = allowed.flatten().argsort(descending=True, stable=True)[: self.top_k]
-            wanted[top // allowed.shape[1], top % allowed.shape[1]] = True
-        rows, places = wanted.nonzero(as_tuple=True)
-        return Relations(pairs[rows], predicates[rows, places], scores[rows, places])
+            keep[top // allowed.shape[1], top % allowed.shape[1]] = True
+        rows, ranks = keep.nonzero(as_tuple=True)
+        return Relations(pairs[rows], predicates[rows, ranks], scores[rows, ranks])

@@ -6,7 +6,6 @@ from torch.nn import functional as F
 
 from ..errors import SggError
 from .geometry_embedding import EMBEDDING_DIM, geometry_log_weights
-from .linear import FastLinear
 
 
 class RelationModule(nn.Module):
@@ -17,28 +16,28 @@ class RelationModule(nn.Module):
 
         relation = RelationModule(256)
         features = features + relation(features, boxes)  # (B, N, 256) and (B, N, 4)
+
+    Args:
+        dim: the width of the features, in and out.
+        key_dim: the width of one head's queries and keys.
     """
 
     def __init__(self, dim: int, num_heads: int = 16, key_dim: int = 64) -> None:
-        """
-        Args:
-            dim: the width of the features, in and out.
-            key_dim: the width of one head's queries and keys.
-        """
         super().__init__()
         if dim % num_heads:
             raise SggError(f"{dim} features cannot be shared equally by {num_heads} heads")
         self.num_heads = num_heads
-        self.query = FastLinear(dim, num_heads * key_dim)
-        self.key = FastLinear(dim, num_heads * key_dim)
-        self.value = FastLinear(dim, dim)
+        self.query = nn.Linear(dim, num_heads * key_dim)
+        self.key = nn.Linear(dim, num_heads * key_dim)
+        self.value = nn.Linear(dim, dim)
         self.geometry = nn.Linear(EMBEDDING_DIM, num_heads)
         for layer in (self.query, self.key, self.value, self.geometry):
             nn.init.normal_(layer.weight, std=0.01)
             nn.init.zeros_(layer.bias)
 
     def forward(self, features: Tensor, boxes: Tensor, is_key: Tensor | None = None) -> Tensor:
-        """
+        """Attend among each image's boxes.
+
         Args:
             features: (B, N, dim). Pad images that have fewer boxes with any finite value.
             boxes: (B, N, 4) as x1, y1, x2, y2.

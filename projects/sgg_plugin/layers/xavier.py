@@ -2,11 +2,10 @@
 
 from torch import nn
 
-from .linear import FastLinear
-
 
 def xavier_linear(in_features: int, out_features: int) -> nn.Linear:
-    layer = FastLinear(in_features, out_features)
+    """A linear layer with Xavier-uniform weights and zero biases."""
+    layer = nn.Linear(in_features, out_features)
     nn.init.xavier_uniform_(layer.weight)
     nn.init.zeros_(layer.bias)
     return layer

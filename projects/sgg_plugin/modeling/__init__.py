@@ -6,9 +6,7 @@ A model folder may name the classes listed here, and no others of this package.
 from ..layers.ranking import TripletRanker
 from .backbones import TimmBackbone
 from .config import add_sgg_config
-from .detectors import Detector, DetrDetector, GivenBoxes, RCNNDetector
-from .detectors.objects import BoxLabeller
-from .detectors.owl_labeller import OwlLabeller
+from .detectors import BoxLabeller, Detector, DetrDetector, GivenBoxes, OwlLabeller, RCNNDetector
 from .meta_arch import PromptSGG, RelDN, SceneGraphModel, VisualRelationPretraining
 from .resize import ResizeIntoRange
 from .roi_heads import DuplicateRemoval, RelationBoxHead, RelationROIHeads
@@ -17,6 +15,7 @@ from .scorer import PairScorer
 from .scorers.factorised import FactorisedScorer
 from .scorers.prompt import HardPrompt, RelationTransformer, SoftPrompt, VisualRelationModel
 from .scorers.reldn import ContrastiveLosses
+from .selection import EnglishSelector, TripletSelector
 from .text import BertTextEncoder, SiglipTextEncoder, TinyTextEncoder
 
 __all__ = [
@@ -26,6 +25,7 @@ __all__ = [
     "Detector",
     "DetrDetector",
     "DuplicateRemoval",
+    "EnglishSelector",
     "FactorisedScorer",
     "GivenBoxes",
     "HardPrompt",
@@ -45,6 +45,7 @@ __all__ = [
     "TimmBackbone",
     "TinyTextEncoder",
     "TripletRanker",
+    "TripletSelector",
     "VisualRelationModel",
     "VisualRelationPretraining",
     "add_sgg_config",

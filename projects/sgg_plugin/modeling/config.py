@@ -44,22 +44,22 @@ def add_sgg_config(cfg: CfgNode) -> None:
 
 def shared_arguments(cfg: CfgNode, always_frozen: bool = False) -> dict[str, Any]:
     """The arguments of `SceneGraphModel`, but for its scorer."""
-    own, vocabulary = cfg.MODEL.SGG, _vocabulary(cfg)
+    options, vocabulary = cfg.MODEL.SGG, _vocabulary(cfg)
     cfg = cfg.clone()
     cfg.defrost()
     cfg.MODEL.ROI_HEADS.NUM_CLASSES = len(vocabulary.objects)
     detector = RCNNDetector(
         GeneralizedRCNN(cfg),
-        frozen=always_frozen or own.FREEZE_DETECTOR,
-        weights=own.DETECTOR_WEIGHTS or None,
+        frozen=always_frozen or options.FREEZE_DETECTOR,
+        weights=options.DETECTOR_WEIGHTS or None,
         image_format=cfg.INPUT.FORMAT,
     )
     return {
         "vocabulary": vocabulary,
         "detector": detector,
-        "tasks": own.TASKS,
-        "ranker": TripletRanker(own.TOP_K),
-        "overlapping_only": own.OVERLAPPING_ONLY,
+        "tasks": options.TASKS,
+        "ranker": TripletRanker(options.TOP_K),
+        "overlapping_only": options.OVERLAPPING_ONLY,
     }
 
 

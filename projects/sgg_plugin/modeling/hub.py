@@ -1,55 +1,88 @@
-"""Frozen pretrained models from the Hugging Face hub, or from a folder."""
+"""Frozen pretrained models from the Hugging Face hub, or from a folder.
 
+A name may end in "@revision". Stored weights fit only the revision that they were trained on.
+"""
+
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property, partial
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from ..errors import SggError
 from ..layers.fusion import fuse_for_inference
 
+_REVISIONS = {
+    "facebook/detr-resnet-50": "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
+    "google/owlvit-base-patch32": "cbc355fb364588351c5d51c7f74465e8e7ec6f72",
+    "google/siglip-base-patch16-224": "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
+}
+
 
 @contextmanager
 def download_errors(name: str) -> Iterator[None]:
     """Turn a failure to fetch a model into a message with the remedy."""
+    from httpx import HTTPError  # the hub client's, which is no OSError
+
     try:
         yield
-    except OSError as error:
+    except (OSError, HTTPError) as error:
         raise SggError(
             f"cannot load the pretrained model {name!r}. The first use needs a connection to "
             f"huggingface.co; or copy a filled model cache here and set HF_HOME to it. ({error})"
         ) from error
 
 
-def from_pretrained(
-    loader: str, name: str, is_whole: Callable[[Any], bool] = lambda _: True, **options: Any
+def fetch(
+    load: Callable[..., Any], name: str, is_complete: Callable[[Any], bool] = lambda _: True
 ) -> Any:
-    """Call `transformers.<loader>.from_pretrained`, running no code that comes with the model."""
+    """Call a transformers loader with the name's revision, running no code of the model's."""
     import transformers  # takes seconds, which models without it should not pay
 
     transformers.logging.disable_progress_bar()
     transformers.logging.set_verbosity_error()  # it would list every weight that goes unused
-    load = partial(
-        getattr(transformers, loader).from_pretrained, trust_remote_code=False, **options
-    )
+    repository, revision = _split_revision(name)
+    options = dict(revision=revision, trust_remote_code=False)
     # The cache first: it is quicker, and works offline. A half-filled one fails in many ways.
     with suppress(Exception):
-        if is_whole(cached := load(name, local_files_only=True)):
+        if is_complete(cached := load(repository, local_files_only=True, **options)):
             return cached
     with download_errors(name):
-        if not is_whole(fetched := load(name)):
-            raise OSError(f"the files of its {loader} are missing")
-        return fetched
+        if not is_complete(downloaded := load(repository, **options)):
+            raise OSError("some of its files are missing")
+        return downloaded
+
+
+def pin_revision(name: str) -> str:
+    """The name with the commit that it now stands for. A folder stays as it is."""
+    if os.path.isdir(name):
+        return name
+    repository, revision = _split_revision(name)
+    if revision is None:
+        from transformers.utils import cached_file
+
+        path = fetch(lambda name, **options: cached_file(name, "config.json", **options), name)
+        revision = Path(path).parent.name
+    return f"{repository}@{revision}"
 
 
 def load_tokenizer(name: str) -> Any:
-    """Given a model's config but no vocabulary, transformers silently makes a tokenizer that reads
-    every word as unknown. The cache is in that state once the weights alone have been fetched."""
-    return from_pretrained("AutoTokenizer", name, lambda it: len(it) > len(set(it.all_special_ids)))
+    """A model's tokenizer, with its vocabulary.
+
+    Where only the weights have been fetched, transformers silently makes a tokenizer that reads
+    every word as unknown.
+    """
+    from transformers import AutoTokenizer
+
+    def has_words(tokenizer: Any) -> bool:
+        return len(tokenizer) > len(set(tokenizer.all_special_ids))
+
+    return fetch(AutoTokenizer.from_pretrained, name, has_words)
 
 
 class HubModel:
-    """A frozen transformers model, loaded on first use.
+    """A frozen transformers model of the class `loader`, loaded on first use.
 
     It is not an `nn.Module`, so its owner's checkpoints hold its name and not its weights.
     """
@@ -59,12 +92,25 @@ class HubModel:
 
     @cached_property
     def network(self) -> Any:
-        network, report = from_pretrained(
-            self.loader, self.name, use_safetensors=True, output_loading_info=True
-        )
+        network, report = fetch(self._load, self.name)
         if missing := sorted(report["missing_keys"]):
             raise SggError(f"{self.name} is not a {self.loader}: it has no {missing[0]}")
         return fuse_for_inference(network.eval())
 
     def on(self, device: Any) -> Any:
+        """The network, on this device."""
         return self.network if self.network.device == device else self.network.to(device)
+
+    def _load(self, repository: str, **options: Any) -> Any:
+        import transformers
+
+        return getattr(transformers, self.loader).from_pretrained(
+            repository, use_safetensors=True, output_loading_info=True, **options
+        )
+
+
+def _split_revision(name: str) -> tuple[str, str | None]:
+    if os.path.isdir(name):
+        return name, None
+    repository, _, revision = name.partition("@")
+    return repository, revision or _REVISIONS.get(repository)

@@ -15,5 +15,5 @@ class ResizeIntoRange(T.Augmentation):
         short, long = sorted([height, width])
         scale = min(min(max(short, self.smallest), self.largest) / short, self.max_size / long)
         return T.ResizeTransform(
-            height, width, *(max(1, round(it * scale)) for it in (height, width))
+            height, width, *(max(1, round(side * scale)) for side in (height, width))
         )

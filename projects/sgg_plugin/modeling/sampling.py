@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
-from detectron2.structures import Boxes, Instances, pairwise_iou
+from detectron2.structures import Instances, pairwise_iou
 from torch import Tensor
 
 from ..layers.boxes import aligned_iou
@@ -14,19 +14,33 @@ from ..structures import Relations, Scenes
 MATCH_IOU = 0.5
 
 
-def training_boxes(truth: Instances, detections: Instances | None) -> Instances:
-    """The true boxes, then the detections. One that matches a true box takes its class."""
-    boxes, classes = truth.gt_boxes, truth.gt_classes
-    scores = torch.ones_like(classes, dtype=torch.float)
-    if detections is not None:
-        found_classes = detections.pred_classes
-        if len(truth):
-            overlap, nearest = pairwise_iou(detections.pred_boxes, boxes).max(dim=1)
-            found_classes = torch.where(overlap >= MATCH_IOU, classes[nearest], found_classes)
-        boxes = Boxes.cat([boxes, detections.pred_boxes])
-        classes = torch.cat([classes, found_classes])
-        scores = torch.cat([scores, detections.scores])
-    return Instances(truth.image_size, pred_boxes=boxes, pred_classes=classes, scores=scores)
+def training_boxes(true_boxes: Instances, detections: Instances, merge: bool = False) -> Instances:
+    """The true boxes, then the detections, with the matching true class or -1 as `gt_classes`.
+
+    Args:
+        true_boxes: in the form of detections, and with `gt_classes`.
+        merge: a true box gives its row to its best detection, so that no object appears twice.
+    """
+    gt_classes = torch.full_like(detections.pred_classes, -1)
+    overlaps = pairwise_iou(true_boxes.pred_boxes, detections.pred_boxes)
+    if overlaps.numel():
+        best_overlaps, matches = overlaps.max(dim=0)
+        gt_classes = true_boxes.gt_classes[matches].where(best_overlaps >= MATCH_IOU, gt_classes)
+    fields = detections.get_fields() | {
+        "gt_classes": gt_classes,
+        "is_labelled": torch.zeros_like(gt_classes, dtype=torch.bool),
+    }
+    detections = Instances(
+        true_boxes.image_size, **{name: fields[name] for name in true_boxes.get_fields()}
+    )
+    boxes = Instances.cat([true_boxes, detections])
+    if not (merge and overlaps.numel()):
+        return boxes
+    rows = torch.arange(len(boxes), device=overlaps.device)
+    true_rows, detection_rows = rows.split([len(true_boxes), len(detections)])
+    best_overlaps, best = (overlaps * (matches == true_rows[:, None])).max(dim=1)
+    first_rows = detection_rows[best].where(best_overlaps >= MATCH_IOU, true_rows)
+    return boxes[torch.cat([first_rows, detection_rows[~torch.isin(detection_rows, first_rows)]])]
 
 
 @dataclass
@@ -35,14 +49,14 @@ class PairTargets:
 
     Attributes:
         eligible: (B, N, N), the pairs that may be sampled.
-        outcomes: (B, N, N), 0 for no relation, else 1 + the predicate.
+        labels: (B, N, N), 0 for no relation, else 1 + the predicate.
         annotated: (B, N, N), the true pairs themselves.
         is_subject, is_object: (B, N), boxes that match a true subject, or a true object.
         starts: (B,) each image's first row in `Scenes`.
     """
 
     eligible: Tensor
-    outcomes: Tensor
+    labels: Tensor
     annotated: Tensor
     is_subject: Tensor
     is_object: Tensor
@@ -69,26 +83,27 @@ def match_pairs(
         scenes: each image's `training_boxes`, of which the first `true_counts` are true.
         overlapping_only: two detections form a pair only if they overlap.
     """
-    boxes, labels = pad(scenes.boxes, scenes.counts), pad(scenes.labels, scenes.counts, -1)
+    boxes = pad(scenes.boxes, scenes.counts)
+    labels = pad(scenes.matched_labels, scenes.counts, -1)
     batch, size = labels.shape
     positions = torch.arange(size, device=labels.device)
-    itself = positions[:, None] == positions
+    diagonal = positions[:, None] == positions
     overlap = aligned_iou(boxes[:, :, None], boxes[:, None])
-    eligible = (labels[:, :, None] >= 0) & (labels[:, None] >= 0) & ~itself
+    eligible = (labels[:, :, None] >= 0) & (labels[:, None] >= 0) & ~diagonal
     if overlapping_only:
         is_true = positions < labels.new_tensor(true_counts)[:, None]
         eligible &= (overlap > 0) | is_true[:, :, None] | is_true[:, None]
 
     truth = Relations.cat(relations)
-    image = torch.repeat_interleave(torch.tensor([len(it) for it in relations])).to(labels.device)
+    image = torch.repeat_interleave(torch.tensor([len(x) for x in relations])).to(labels.device)
     matches = (overlap >= MATCH_IOU) & (labels[:, :, None] == labels[:, None])
-    fit = (overlap * matches)[image[:, None], truth.pairs]  # (triplets, 2 roles, N)
-    roles = fit.new_zeros(batch, 2, size).index_add(0, image, fit) > 0
+    match_iou = (overlap * matches)[image[:, None], truth.pairs]  # (triplets, 2 roles, N)
+    roles = match_iou.new_zeros(batch, 2, size).index_add(0, image, match_iou) > 0
     annotated = torch.zeros_like(eligible)
     annotated[image, truth.pairs[:, 0], truth.pairs[:, 1]] = True
     return PairTargets(
         eligible=eligible,
-        outcomes=_best_outcomes(fit, image, truth.predicates, batch),
+        labels=_best_labels(match_iou, image, truth.predicates, batch),
         annotated=annotated,
         is_subject=roles[:, 0],
         is_object=roles[:, 1],
@@ -96,11 +111,11 @@ def match_pairs(
     )
 
 
-def _best_outcomes(fit: Tensor, image: Tensor, predicates: Tensor, batch: int) -> Tensor:
-    """Few pairs match any triplet, so list those, and not all pairs for all triplets."""
-    size = fit.shape[2]
-    triplet, subject = fit[:, 0].nonzero(as_tuple=True)
-    quality = torch.minimum(fit[triplet, 0, subject, None], fit[triplet, 1])
+def _best_labels(match_iou: Tensor, image: Tensor, predicates: Tensor, batch: int) -> Tensor:
+    """(B, N, N) labels, from a sparse list of the matching pairs, which are few."""
+    size = match_iou.shape[2]
+    triplet, subject = match_iou[:, 0].nonzero(as_tuple=True)
+    quality = torch.minimum(match_iou[triplet, 0, subject, None], match_iou[triplet, 1])
     entry, object_ = quality.nonzero(as_tuple=True)
     quality, triplet = quality[entry, object_].double(), triplet[entry]
     quality += torch.rand_like(quality) * 1e-9  # breaks ties only: IoUs have float32's steps
@@ -108,34 +123,39 @@ def _best_outcomes(fit: Tensor, image: Tensor, predicates: Tensor, batch: int) -
     cell = (image[triplet] * size + subject[entry]) * size + object_
     best = quality.new_zeros(batch * size * size).scatter_reduce(0, cell, quality, "amax")
     winners = (predicates[triplet] + 1) * (quality == best[cell])
-    outcomes = cell.new_zeros(len(best)).scatter_reduce(0, cell, winners, "amax")
-    return outcomes.view(batch, size, size)
+    labels = cell.new_zeros(len(best)).scatter_reduce(0, cell, winners, "amax")
+    return labels.view(batch, size, size)
 
 
-def draw(allowed: Tensor, most: int, first: Tensor | None = None) -> Tensor:
-    """A random sample of up to `most` pairs an image, taking those in `first` before the rest.
+def sample_pairs(allowed: Tensor, limit: int, first: Tensor | None = None) -> Tensor:
+    """A random sample of up to `limit` pairs an image, taking those in `first` before the rest.
 
     Args:
         allowed, first: (B, N, N) masks.
     """
-    if allowed.shape[1] * allowed.shape[2] <= most:
+    if allowed.shape[1] * allowed.shape[2] <= limit:
         return allowed
     keys = torch.rand_like(allowed, dtype=torch.float) + allowed * 2.0
     if first is not None:
         keys += allowed & first
-    chosen = keys.flatten(1).topk(most, sorted=False).indices
+    chosen = keys.flatten(1).topk(limit, sorted=False).indices
     return torch.zeros_like(allowed).flatten(1).scatter(1, chosen, True).view_as(allowed) & allowed
 
 
 @dataclass
 class PairSampler:
-    """Per image: the annotated pairs, further matching pairs up to `positives`, and unrelated
-    pairs up to `total`."""
+    """Draws the pairs that an image trains on.
+
+    First the annotated pairs, then other matching pairs up to `positives`, then unrelated pairs up
+    to `total`.
+    """
 
     positives: int = 512
     total: int = 2048
 
     def __call__(self, targets: PairTargets) -> Tensor:
-        related = targets.outcomes > 0
-        positives = draw(targets.eligible & related, self.positives, first=targets.annotated)
-        return draw(positives | (targets.eligible & ~related), self.total, first=positives)
+        related = targets.labels > 0
+        positives = sample_pairs(
+            targets.eligible & related, self.positives, first=targets.annotated
+        )
+        return sample_pairs(positives | (targets.eligible & ~related), self.total, first=positives)

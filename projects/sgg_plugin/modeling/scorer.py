@@ -10,10 +10,18 @@ from .sampling import PairTargets
 
 
 class BoxDescriptions(NamedTuple):
-    """What a scorer works out once for N boxes: (N, D) features, and anything else it likes."""
+    """What a scorer computes once for N boxes.
+
+    Attributes:
+        features: (N, D).
+        state: anything else that its `forward` needs.
+        logits: (N, 1 + classes), background first, if it refines labels. They are trained against
+            `Scenes.gt_classes`, and at inference decide each label that was not given.
+    """
 
     features: Tensor
     state: Any = None
+    logits: Tensor | None = None
 
 
 class PairScores(NamedTuple):
@@ -27,19 +35,28 @@ class PairScorer(nn.Module):
     """Scores the predicates of `scenes.vocabulary` for pairs of boxes.
 
     Attributes:
-        open_vocabulary: it can score names that it was not trained on.
+        open_vocabulary: it can score names that it was not trained on. Otherwise
+            `scenes.vocabulary` is the model's own, followed by any other labels of the input.
         reads_pixels: it needs `scenes.features` or `scenes.images`.
+        reads_box_features: it also needs `scenes.box_features` or `scenes.class_probabilities`.
+        uses_context: a box's description depends on the image's other boxes. Training then shows
+            each image as in one of the model's tasks, and so never an object twice.
+        needs_all_pairs: a pair's logits depend on the image's other pairs, so inference gives it
+            all of them in one call.
     """
 
     open_vocabulary = False
     reads_pixels = False
+    reads_box_features = False
+    uses_context = False
+    needs_all_pairs = False
 
     def describe_boxes(self, scenes: Scenes) -> BoxDescriptions:
         """The work that does not depend on the pair. It is called once a batch."""
         return BoxDescriptions(scenes.boxes)
 
     def forward(self, scenes: Scenes, boxes: BoxDescriptions, pairs: Tensor) -> PairScores:
-        """`pairs` is (P, 2), and P may be 0. It is called once for each chunk of pairs."""
+        """Score `pairs` (P, 2), where P may be 0. It is called once for each chunk of pairs."""
         raise NotImplementedError
 
     def shortlist(self, scenes: Scenes, boxes: BoxDescriptions, pairs: Tensor) -> Tensor:
@@ -47,11 +64,19 @@ class PairScorer(nn.Module):
         return pairs
 
     def losses(self, scenes: Scenes, targets: PairTargets, sample: Tensor) -> dict[str, Tensor]:
+        """Cross-entropy of the pairs in `sample` (B, N, N), and of any refined labels."""
         pairs, index = targets.gather(sample)
-        logits = self(scenes, self.describe_boxes(scenes), pairs).logits
-        return {"loss_predicate": predicate_loss(logits, targets.outcomes[index])}
+        boxes = self.describe_boxes(scenes)
+        logits = self(scenes, boxes, pairs).logits
+        losses = {"loss_predicate": mean_cross_entropy(logits, targets.labels[index])}
+        if boxes.logits is not None:
+            assert scenes.gt_classes is not None and scenes.is_labelled is not None
+            rows = (~scenes.is_labelled).nonzero()[:, 0]
+            classes = scenes.gt_classes[rows] + 1
+            losses["loss_object"] = mean_cross_entropy(boxes.logits[rows], classes)
+        return losses
 
 
-def predicate_loss(logits: Tensor, outcomes: Tensor) -> Tensor:
-    """Mean cross-entropy. With no pairs it is 0, and still reaches every weight, as DDP needs."""
-    return F.cross_entropy(logits.float(), outcomes, reduction="sum") / max(len(outcomes), 1)
+def mean_cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
+    """Mean cross-entropy. With no rows it is 0, and still reaches every weight, as DDP needs."""
+    return F.cross_entropy(logits.float(), labels, reduction="sum") / max(len(labels), 1)

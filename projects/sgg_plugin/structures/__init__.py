@@ -1,8 +1,8 @@
 """Tensor containers that sit beside detectron2's `Instances`."""
 
 from .conversion import to_scene_graph
-from .names import translate_ids
+from .names import Names, translate_columns, translate_ids
 from .relations import Relations
 from .scenes import Scenes
 
-__all__ = ["Relations", "Scenes", "to_scene_graph", "translate_ids"]
+__all__ = ["Names", "Relations", "Scenes", "to_scene_graph", "translate_columns", "translate_ids"]

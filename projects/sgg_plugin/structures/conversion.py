@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 from torch import Tensor
 
 from ..graph import SceneGraph
@@ -12,18 +11,25 @@ def to_scene_graph(model_input: dict[str, Any], output: dict[str, Any]) -> Scene
     """One image's output, under the name that its annotations use."""
     instances, relations, names = output["instances"], output["relations"], output["vocabulary"]
     height, width = instances.image_size
+    fields = {name: _array(values) for name, values in relations.get_fields().items()}
+    features = instances.get_fields().get("features")
     return SceneGraph(
         file_name=model_input.get("graph_name") or model_input.get("file_name", ""),
         width=int(width),
         height=int(height),
-        boxes=_floats(instances.pred_boxes.tensor).round(3),
-        labels=[names.objects[label] for label in instances.pred_classes.tolist()],
-        pairs=relations.pairs.cpu().numpy(),
-        predicates=[names.predicates[predicate] for predicate in relations.predicates.tolist()],
-        object_scores=_floats(instances.scores),
-        relation_scores=_floats(relations.scores),
+        boxes=_array(instances.pred_boxes.tensor).astype(float).round(3),
+        labels=[names.objects[i] if i >= 0 else "" for i in instances.pred_classes.tolist()],
+        pairs=fields.pop("pairs"),
+        predicates=[names.predicates[i] for i in fields.pop("predicates")],
+        object_scores=_array(instances.scores).astype(float),
+        relation_scores=fields.pop("scores").astype(float),
+        object_features=_array(features),
+        relation_features=fields.pop("features", None),
+        relation_fields=fields,
     )
 
 
-def _floats(values: Tensor) -> np.ndarray:
-    return values.detach().cpu().double().numpy()
+def _array(values: Any) -> Any:
+    if not isinstance(values, Tensor):
+        return values
+    return (values.float() if values.is_floating_point() else values).numpy(force=True)

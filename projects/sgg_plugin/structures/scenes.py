@@ -17,7 +17,7 @@ class Scenes:
 
     Attributes:
         boxes: (N, 4) in the pixels of the model's input.
-        labels: (N,) positions in `vocabulary.objects`.
+        labels: (N,) predicted or given classes, as positions in `vocabulary.objects`.
         scores: (N,) confidences.
         image_index: (N,) the image that each box is in.
         image_sizes: (B, 2) widths and heights.
@@ -25,6 +25,10 @@ class Scenes:
         vocabulary: the labels' names, and the predicates to score.
         features: the detector's feature maps, each (B, C, H, W).
         images: B tensors (3, H, W), or none in annotation-only work.
+        is_labelled: (N,) true where the label came with the input, and so is final.
+        gt_classes: (N,) in training, the class of the matching true box, or -1.
+        class_probabilities: (N, classes) the detector's, for a scorer that `reads_box_features`.
+        box_features: (N, D) likewise.
     """
 
     boxes: Tensor
@@ -36,6 +40,10 @@ class Scenes:
     vocabulary: Vocabulary
     features: dict[str, Tensor] = field(default_factory=dict)
     images: Sequence[Tensor] = ()
+    is_labelled: Tensor | None = None
+    gt_classes: Tensor | None = None
+    class_probabilities: Tensor | None = None
+    box_features: Tensor | None = None
 
     @classmethod
     def join(
@@ -46,21 +54,34 @@ class Scenes:
         images: Sequence[Tensor] = (),
     ) -> "Scenes":
         """From one `Instances` an image, with `pred_boxes`, `pred_classes` and `scores`."""
-        boxes = torch.cat([each.pred_boxes.tensor for each in instances])
-        counts = [len(each) for each in instances]
+        boxes = torch.cat([x.pred_boxes.tensor for x in instances])
+        counts = [len(x) for x in instances]
+        optional_fields = {
+            name: torch.cat([x.get(name) for x in instances])
+            for name in ("is_labelled", "gt_classes", "class_probabilities", "box_features")
+            if all(x.has(name) for x in instances)
+        }
         return cls(
             boxes=boxes,
-            labels=torch.cat([each.pred_classes for each in instances]),
-            scores=torch.cat([each.scores for each in instances]).float(),
+            labels=torch.cat([x.pred_classes for x in instances]),
+            scores=torch.cat([x.scores for x in instances]).float(),
             image_index=torch.repeat_interleave(torch.tensor(counts)).to(boxes.device),
-            image_sizes=boxes.new_tensor([each.image_size[::-1] for each in instances]),
+            image_sizes=boxes.new_tensor([x.image_size[::-1] for x in instances]),
             counts=counts,
             vocabulary=vocabulary,
             features=features or {},
             images=images,
+            **optional_fields,
         )
 
     @property
     def starts(self) -> list[int]:
         """Each image's first row."""
         return list(accumulate(self.counts[:-1], initial=0))
+
+    @property
+    def matched_labels(self) -> Tensor:
+        """(N,) `labels`, but in training the true class of each box that matches a true box."""
+        if self.gt_classes is None:
+            return self.labels
+        return self.gt_classes.where(self.gt_classes >= 0, self.labels)

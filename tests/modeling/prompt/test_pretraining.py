@@ -48,7 +48,9 @@ def test_the_masked_region_loss_is_the_formula_at_masked_slots():
 def test_the_masked_token_loss_hides_a_word_even_at_a_rate_of_zero():
     text, context = TinyTextEncoder(), torch.randn(2, 4, 64)
     [[word]] = text.tokenize(["dog"])
-    logits = text.guess(text.pad([[text.special.mask]]), context[:1], torch.tensor([[0, 1]]))
+    logits = text.predict_tokens(
+        text.pad([[text.special.mask]]), context[:1], torch.tensor([[0, 1]])
+    )
     loss = masked_token_loss(text, ["dog", "..."], context, rate=0)
     torch.testing.assert_close(loss, -logits.log_softmax(dim=1)[0, word])
 

@@ -19,7 +19,7 @@ from sgg_plugin.modeling import (
     SoftPrompt,
     add_sgg_config,
 )
-from sgg_plugin.modeling.sampling import training_boxes
+from sgg_plugin.modeling.detectors.objects import given_boxes
 from sgg_plugin.modeling.scorers.prompt import prompts
 from sgg_plugin.structures import Scenes
 from tests.prompt_helpers import backward, build, inputs, quick, stripped
@@ -38,7 +38,7 @@ def model(request):
 
 def scenes_of(model, batch):
     features = model.eval().detector([each["image"] for each in batch]).features
-    boxes = [training_boxes(each["instances"], None) for each in batch]
+    boxes = [given_boxes(x["instances"], x["instances"].gt_classes) for x in batch]
     return Scenes.join(boxes, batch[0]["vocabulary"], features)
 
 

@@ -9,7 +9,7 @@ from detectron2.config import instantiate
 from PIL import Image
 
 from sgg_plugin import cli
-from sgg_plugin.checkpoint.model_folder import describe_model, load_model
+from sgg_plugin.checkpoint import describe_model, load_model
 from sgg_plugin.data import load_annotations
 from sgg_plugin.engine.export import export_onnx
 from sgg_plugin.engine.overrides import load_config

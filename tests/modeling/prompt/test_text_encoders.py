@@ -57,7 +57,7 @@ def test_guesses_are_the_language_models_own(bert):
         network(torch.tensor([[2, 5, 7, 6, 4, 3]])).logits[0, 4],
         network(torch.tensor([[2, 8, 9, 4, 3]])).logits[0, 3],
     ]
-    guessed = BertTextEncoder(folder, 16).guess(tokens, context, places)
+    guessed = BertTextEncoder(folder, 16).predict_tokens(tokens, context, places)
     torch.testing.assert_close(guessed, torch.stack(expected))
 
 

@@ -71,7 +71,7 @@ def test_recomputing_in_chunks_changes_nothing(monkeypatch, box_classes):
 @torch.no_grad()
 def test_detections_equal_the_published_ones(seed, counts, box_classes, threshold, top_k):
     network, candidates = scene(seed, counts, box_classes)
-    results = network.inference(candidates, [SIZE] * len(counts), threshold, top_k)
+    results, _ = network.inference(candidates, [SIZE] * len(counts), threshold, top_k)
     for image, ours in enumerate(results):
         boxes, scores, classes = published.detect(
             network, *image_of(candidates, image), threshold, top_k if top_k > 0 else None
@@ -85,7 +85,7 @@ def test_detections_equal_the_published_ones(seed, counts, box_classes, threshol
 def test_pruning_keeps_the_best_class():
     network, candidates = scene(0, [3], 1)
     candidates.scores = torch.tensor([0.01, 0.03, 0.02, 0.01]).double().expand(1, 3, -1)
-    [found] = network.inference(candidates, [SIZE], 0, 100)
+    [found], _ = network.inference(candidates, [SIZE], 0, 100)
     assert found.pred_classes.tolist() == [1, 1, 1]
 
 

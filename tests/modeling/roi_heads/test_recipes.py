@@ -13,7 +13,7 @@ from detectron2.data.datasets import register_coco_instances
 from detectron2.utils.events import EventStorage
 from PIL import Image
 
-from sgg_plugin.checkpoint.model_folder import describe_model, load_model, save_model
+from sgg_plugin.checkpoint import describe_model, load_model, save_model
 from sgg_plugin.engine.training import evaluate
 
 ROOT = Path(__file__).parents[3]

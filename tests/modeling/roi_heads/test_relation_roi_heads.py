@@ -143,8 +143,8 @@ def test_proposals_see_no_true_box_and_given_boxes_are_classified_as_in_training
 
     true_boxes = [each.gt_boxes for each in targets]
     expected = torch.cat([first_true, second_true]).softmax(dim=1)
-    torch.testing.assert_close(heads.classify_boxes(features, true_boxes, proposals), expected)
-    assert heads.classify_boxes(features, true_boxes).shape == (5, CLASSES + 1)
+    box_features = heads.describe_boxes(features, true_boxes, [x.proposal_boxes for x in proposals])
+    torch.testing.assert_close(heads.box_predictor(box_features)[0].softmax(dim=1), expected)
 
 
 def test_true_boxes_are_no_candidates_for_duplicate_removal():

@@ -34,28 +34,30 @@ class TimmBackbone(Backbone):
 
         super().__init__()
 
-        def outline(**options: Any) -> Any:
+        def create_on_meta(**options: Any) -> Any:
             with torch.device("meta"):
                 return timm.create_model(name, features_only=True, **options)
 
-        stages = outline().feature_info.reduction()
-        positions = {f"res{stride.bit_length() - 1}": at for at, stride in enumerate(stages)}
+        stages = create_on_meta().feature_info.reduction()
+        positions = {f"res{stride.bit_length() - 1}": index for index, stride in enumerate(stages)}
         with download_errors(name):
             self.network: Any = timm.create_model(
                 name,
                 pretrained=pretrained,
                 features_only=True,
-                out_indices=[positions[each] for each in out_features],
+                out_indices=[positions[feature] for feature in out_features],
             )
         if freeze_at:  # timm leaves out the layers after the last one asked for
-            for early, _ in outline(out_indices=[positions[f"res{freeze_at}"]]).named_parameters():
-                self.network.get_parameter(early).requires_grad_(False)
+            for parameter_name, _ in create_on_meta(
+                out_indices=[positions[f"res{freeze_at}"]]
+            ).named_parameters():
+                self.network.get_parameter(parameter_name).requires_grad_(False)
         if freeze_norm:
             self.network = timm.layers.freeze_batch_norm_2d(self.network)
         info = self.network.feature_info
         self._shapes = {
-            each: ShapeSpec(channels=channels, stride=stride)
-            for each, channels, stride in zip(
+            feature: ShapeSpec(channels=channels, stride=stride)
+            for feature, channels, stride in zip(
                 out_features, info.channels(), info.reduction(), strict=True
             )
         }

@@ -1,8 +1,18 @@
-"""Three sources of boxes and feature maps behind one interface."""
+"""Sources of boxes and feature maps behind one interface, and the naming of boxes."""
 
 from .base import Detector, DetectorOutput
 from .detr import DetrDetector
 from .given_boxes import GivenBoxes
+from .objects import BoxLabeller
+from .owl_labeller import OwlLabeller
 from .rcnn import RCNNDetector
 
-__all__ = ["Detector", "DetectorOutput", "DetrDetector", "GivenBoxes", "RCNNDetector"]
+__all__ = [
+    "BoxLabeller",
+    "Detector",
+    "DetectorOutput",
+    "DetrDetector",
+    "GivenBoxes",
+    "OwlLabeller",
+    "RCNNDetector",
+]

@@ -2,25 +2,30 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Self
 
 import torch
 from detectron2.layers import ShapeSpec
 from detectron2.structures import Boxes, Instances, pairwise_iou
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from ...errors import SggError
+from ...layers.pooling import FeaturePool
+from ...structures import Names
 
 
 @dataclass
 class DetectorOutput:
-    """What a detector made of B images.
+    """A detector's results for B images.
 
     Attributes:
         features: maps (B, C, H, W), padded at the right and the bottom.
-        detections: an image each, with `pred_boxes`, `pred_classes` and `scores`, best first.
+        detections: an image each, best first, with `pred_boxes`, `pred_classes`, `scores`,
+            `class_probabilities` (N, classes) without the background, and `box_features` (N, D).
         proposals: an R-CNN's, an image each.
         images: the input, (3, H, W) each.
-        losses: those of a detector that trains along.
+        losses: the detector's own, in joint training.
     """
 
     features: dict[str, Tensor] = field(default_factory=dict)
@@ -31,15 +36,23 @@ class DetectorOutput:
 
 
 class Detector(nn.Module):
-    """Boxes, labels, scores and feature maps from RGB images."""
+    """A source of boxes, class probabilities and feature maps.
+
+    Attributes:
+        finds_boxes: False if it gives feature maps alone.
+        frozen: it stays in evaluation mode while the rest of the model trains.
+    """
 
     finds_boxes = True
-    sure_score = 0.0  # a detection below it is more often wrong than right, where that is known
+    frozen = False
 
     @property
-    def names(self) -> tuple[str, ...] | None:
+    def names(self) -> Names | None:
         """What `pred_classes` mean. None stands for the scene graph model's own classes."""
         return None
+
+    def train(self, mode: bool = True) -> Self:
+        return super().train(mode and not self.frozen)
 
     def output_shape(self) -> dict[str, ShapeSpec]:
         """The feature maps, finest first."""
@@ -48,23 +61,32 @@ class Detector(nn.Module):
     def forward(
         self, images: Sequence[Tensor], targets: Sequence[Instances] | None = None
     ) -> DetectorOutput:
-        """
-        Args:
-            images: (3, H, W) each, from 0 to 255.
-            targets: `gt_boxes` and `gt_classes`, given in training only.
-        """
+        """Detect in images (3, H, W) from 0 to 255. `targets` come in joint training only."""
         raise NotImplementedError
 
-    def classify(self, seen: DetectorOutput, boxes: Sequence[Boxes], classes: int) -> Tensor:
-        """(N, classes) scores for each image's given boxes. Here, the detections vote."""
-        scores = []
-        for given, found in zip(boxes, seen.detections, strict=True):
-            votes = pairwise_iou(given, found.pred_boxes) * found.scores
-            ballots = found.pred_classes.expand_as(votes)
-            scores.append(
-                votes.new_zeros(len(given), classes).scatter_reduce(1, ballots, votes, "amax")
-            )
-        return torch.cat(scores)
+    def classify(self, outputs: DetectorOutput, boxes: Sequence[Boxes]) -> tuple[Tensor, Tensor]:
+        """Class probabilities (N, classes) and features (N, D) of any boxes, an image each.
+
+        Here, a class gets its highest product of IoU and probability among the detections.
+        """
+        features = self.pool(outputs.features, boxes)
+        if not self.finds_boxes:
+            return features[:, :0], features
+        probabilities = []
+        for image_boxes, detections in zip(boxes, outputs.detections, strict=True):
+            overlaps = pairwise_iou(image_boxes, detections.pred_boxes)
+            votes = overlaps[..., None] * detections.class_probabilities
+            probabilities.append(F.pad(votes, (0, 0, 0, 1)).amax(dim=1))  # there may be no votes
+        return torch.cat(probabilities), features
+
+    def pool(self, features: dict[str, Tensor], boxes: Sequence[Boxes]) -> Tensor:
+        """Box features (N, 4 * C) from a 2 x 2 RoIAlign, for a detector without a box head."""
+        corners = torch.cat([x.tensor for x in boxes])
+        if not features:
+            return corners[:, :0]
+        image_index = torch.repeat_interleave(torch.tensor([len(x) for x in boxes]))
+        pool = FeaturePool.from_shapes(features, self.output_shape(), size=2)
+        return pool(corners, image_index.to(corners.device))
 
     def box_layers(self) -> list[nn.Linear]:
         """The box head's layers, from which a relation model may start its own."""

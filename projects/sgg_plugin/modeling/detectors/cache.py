@@ -14,53 +14,57 @@ from ...files import atomic_path
 from .base import DetectorOutput
 
 _FEATURE = "feature/"
+_FIELDS = ("pred_classes", "scores", "class_probabilities", "box_features")
 _MODULE_INTERNALS = set(vars(nn.Module())) - {"_modules"}
 
 
 class DetectorCache:
-    """An entry's name is a hash of the augmented pixels and of the detector's weights and
-    settings, so an entry can never stand in for another image or another detector."""
+    """A folder of detector outputs, a file an image.
+
+    A file's name is a hash of the augmented pixels and of the detector's weights and settings, so
+    it can never stand in for another image or another detector.
+    """
 
     def __init__(self, folder: str) -> None:
         self.folder = Path(folder)
         self._versions: list[tuple[int, int]] = []
         self._weights_digest = ""
 
-    def observe(
+    def __call__(
         self,
         images: Sequence[Tensor],
-        run: Callable[[Sequence[Tensor]], DetectorOutput],
+        detect: Callable[[Sequence[Tensor]], DetectorOutput],
         network: nn.Module,
     ) -> DetectorOutput:
-        """What `run` gives for each image alone. It may depend on nothing but `network`."""
+        """What `detect` gives for each image alone. It may depend on nothing but `network`."""
         device = images[0].device
         precision = torch.is_autocast_enabled(device.type) and torch.get_autocast_dtype(device.type)
-        detector = repr((self._weights(network), _settings(network), precision))
-        seen = []
+        detector_key = repr((self._weights(network), _settings(network), precision, _FIELDS))
+        outputs = []
         for image in images:
-            path = self.folder / f"{_digest([image], detector)}.safetensors"
+            path = self.folder / f"{_digest([image], detector_key)}.safetensors"
             if not path.exists():
                 with atomic_path(path) as scratch:
-                    save_file(_packed(run([image])), scratch)
-            seen.append(_unpacked(load_file(path, str(device)), image))
-        return join_outputs(seen)
+                    save_file(_pack(detect([image])), scratch)
+            outputs.append(_unpack(load_file(path, str(device)), image))
+        return join_outputs(outputs)
 
     def _weights(self, network: nn.Module) -> str:
         tensors = [*network.parameters(), *network.buffers()]
-        versions = [(id(each), each._version) for each in tensors]  # a load bumps the version
+        versions = [(id(tensor), tensor._version) for tensor in tensors]  # a load bumps the version
         if versions != self._versions:
             self._versions, self._weights_digest = versions, _digest(tensors)
         return self._weights_digest
 
 
-def join_outputs(parts: Sequence[DetectorOutput]) -> DetectorOutput:
-    """One batch from observations of one image each."""
+def join_outputs(outputs: Sequence[DetectorOutput]) -> DetectorOutput:
+    """One batch from outputs of one image each."""
     features = {
-        name: ImageList.from_tensors([each.features[name][0] for each in parts]).tensor
-        for name in parts[0].features
+        name: ImageList.from_tensors([output.features[name][0] for output in outputs]).tensor
+        for name in outputs[0].features
     }
-    proposals = [boxes for each in parts for boxes in each.proposals]
-    return DetectorOutput(features, [each.detections[0] for each in parts], proposals)
+    proposals = [boxes for output in outputs for boxes in output.proposals]
+    return DetectorOutput(features, [output.detections[0] for output in outputs], proposals)
 
 
 def _digest(tensors: Sequence[Tensor], context: str = "") -> str:
@@ -76,32 +80,29 @@ def _settings(value: Any) -> Any:
     if isinstance(value, str | int | float | None):
         return value
     if isinstance(value, Mapping):
-        return [(key, _settings(each)) for key, each in value.items()]
+        return [(key, _settings(entry)) for key, entry in value.items()]
     if isinstance(value, Sequence):
-        return [_settings(each) for each in value]
+        return [_settings(entry) for entry in value]
     if isinstance(value, DetectorCache | Tensor):
         return None
     attributes = getattr(value, "__dict__", {}).items()
-    own = {name: each for name, each in attributes if name not in _MODULE_INTERNALS}
-    return getattr(value, "__qualname__", type(value).__qualname__), _settings(own)
+    settings = {name: entry for name, entry in attributes if name not in _MODULE_INTERNALS}
+    return getattr(value, "__qualname__", type(value).__qualname__), _settings(settings)
 
 
-def _packed(seen: DetectorOutput) -> dict[str, Tensor]:
-    [found] = seen.detections
-    tensors = {_FEATURE + name: values for name, values in seen.features.items()}
-    tensors |= dict(boxes=found.pred_boxes.tensor, classes=found.pred_classes, scores=found.scores)
-    if seen.proposals:
-        tensors["proposals"] = seen.proposals[0].tensor
+def _pack(output: DetectorOutput) -> dict[str, Tensor]:
+    [detections] = output.detections
+    tensors = {_FEATURE + name: values for name, values in output.features.items()}
+    tensors |= {name: detections.get(name) for name in _FIELDS}
+    tensors["boxes"] = detections.pred_boxes.tensor
+    if output.proposals:
+        tensors["proposals"] = output.proposals[0].tensor
     return {name: values.contiguous() for name, values in tensors.items()}
 
 
-def _unpacked(tensors: dict[str, Tensor], image: Tensor) -> DetectorOutput:
-    found = Instances(
-        tuple(image.shape[1:]),
-        pred_boxes=Boxes(tensors.pop("boxes")),
-        pred_classes=tensors.pop("classes"),
-        scores=tensors.pop("scores"),
-    )
+def _unpack(tensors: dict[str, Tensor], image: Tensor) -> DetectorOutput:
+    fields = {name: tensors.pop(name) for name in _FIELDS}
+    detections = Instances(tuple(image.shape[1:]), pred_boxes=Boxes(tensors.pop("boxes")), **fields)
     proposals = [Boxes(tensors.pop("proposals"))] if "proposals" in tensors else []
     features = {name.removeprefix(_FEATURE): values for name, values in tensors.items()}
-    return DetectorOutput(features, [found], proposals)
+    return DetectorOutput(features, [detections], proposals)

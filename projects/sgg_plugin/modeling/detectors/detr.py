@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import torch
 from detectron2.data.datasets.builtin_meta import COCO_CATEGORIES
@@ -20,17 +21,29 @@ STRIDE = 32
 COCO_OUTPUTS = 91
 
 
+class _DetrModel(HubModel):
+    def _load(self, repository: str, **options: Any) -> Any:
+        from transformers import DetrConfig
+
+        settings, _ = DetrConfig.get_config_dict(repository, **options)
+        if settings.get("use_timm_backbone", True):
+            # They repeat the defaults, and make transformers look the backbone up on the hub.
+            settings.pop("backbone_kwargs", None)
+        return super()._load(repository, config=DetrConfig.from_dict(settings), **options)
+
+
 class DetrDetector(Detector):
-    """Its feature map is the transformer encoder's output.
+    """A frozen DETR. Its feature map is the transformer encoder's output.
 
     Args:
+        name: a hub model or a folder.
         nms_threshold: DETR's unsure queries often repeat a sure one; this removes them.
         channels: the width of the model's transformer.
         cache_dir: where to keep its output.
     """
 
     TRAINING_ONLY = ("cache_dir",)
-    sure_score = 0.9  # benchmarks/studies/short_graph.py
+    HUB_NAMES = ("name",)
 
     def __init__(
         self,
@@ -41,7 +54,7 @@ class DetrDetector(Detector):
         cache_dir: str | None = None,
     ) -> None:
         super().__init__()
-        self.detr = HubModel("DetrForObjectDetection", name)
+        self.detr = _DetrModel("DetrForObjectDetection", name)
         self.score_threshold, self.nms_threshold = score_threshold, nms_threshold
         self.channels = channels
         self.cache = DetectorCache(cache_dir) if cache_dir else None
@@ -51,7 +64,7 @@ class DetrDetector(Detector):
         labels = self.detr.network.config.id2label
         if labels.get(1) == "person" and len(labels) == COCO_OUTPUTS:
             # COCO's numbering has gaps. Their outputs have names, such as "hat", but never fire.
-            return {each["id"]: each["name"] for each in COCO_CATEGORIES if each["isthing"]}
+            return {entry["id"]: entry["name"] for entry in COCO_CATEGORIES if entry["isthing"]}
         return dict(sorted(labels.items()))
 
     @property
@@ -66,32 +79,43 @@ class DetrDetector(Detector):
         self, images: Sequence[Tensor], targets: Sequence[Instances] | None = None
     ) -> DetectorOutput:
         if self.cache is not None:
-            seen = self.cache.observe(images, self._observe, self.detr.network)
+            outputs = self.cache(images, self._detect, self.detr.network)
         elif len({image.shape for image in images}) == 1:
-            seen = self._observe(images)
+            outputs = self._detect(images)
         else:  # padding would make a photo's result depend on its batch
-            seen = join_outputs([self._observe([image]) for image in images])
-        return DetectorOutput(seen.features, [self._confident(each) for each in seen.detections])
+            outputs = join_outputs([self._detect([image]) for image in images])
+        return DetectorOutput(outputs.features, [self._filter(x) for x in outputs.detections])
 
-    def _observe(self, images: Sequence[Tensor]) -> DetectorOutput:
-        """For images of one size."""
+    def _detect(self, images: Sequence[Tensor]) -> DetectorOutput:
+        """Every query as a detection, for images of one size."""
         height, width = size = tuple(images[0].shape[1:])
         pixels = normalize(
             torch.stack(list(images)).float(), list(IMAGENET_MEAN), list(IMAGENET_STD)
         )
         output = self.detr.on(pixels.device)(pixels.contiguous(memory_format=torch.channels_last))
-
-        best = output.logits.float().softmax(dim=2)[..., list(self._classes)].max(dim=2)
-        corners = box_convert(output.pred_boxes.float(), "cxcywh", "xyxy").clamp(0, 1)
-        corners = corners * corners.new_tensor([width, height] * 2)
-        queries = [
-            Instances(size, pred_boxes=Boxes(boxes), pred_classes=classes, scores=scores)
-            for boxes, scores, classes in zip(corners, *best, strict=True)
-        ]
         cells = output.encoder_last_hidden_state.unflatten(1, (-(-height // STRIDE), -1))
-        return DetectorOutput({"encoder": cells.permute(0, 3, 1, 2)}, queries)
+        features = {"encoder": cells.permute(0, 3, 1, 2)}
 
-    def _confident(self, queries: Instances) -> Instances:
-        found = queries[(queries.scores > self.score_threshold) & queries.pred_boxes.nonempty()]
-        boxes = found.pred_boxes.tensor
-        return found[batched_nms(boxes, found.scores, found.pred_classes, self.nms_threshold)]
+        corners = box_convert(output.pred_boxes.float(), "cxcywh", "xyxy").clamp(0, 1)
+        boxes = [Boxes(x) for x in corners * corners.new_tensor([width, height] * 2)]
+        # Pooled, and not the queries' own, so that given boxes have features of the same kind.
+        box_features = self.pool(features, boxes).unflatten(0, (len(images), -1))
+        probabilities = output.logits.float().softmax(dim=2)[..., list(self._classes)]
+        scores, classes = probabilities.max(dim=2)
+        detections = [
+            Instances(
+                size,
+                pred_boxes=boxes[i],
+                pred_classes=classes[i],
+                scores=scores[i],
+                class_probabilities=probabilities[i],
+                box_features=box_features[i],
+            )
+            for i in range(len(images))
+        ]
+        return DetectorOutput(features, detections)
+
+    def _filter(self, queries: Instances) -> Instances:
+        queries = queries[(queries.scores > self.score_threshold) & queries.pred_boxes.nonempty()]
+        boxes = queries.pred_boxes.tensor
+        return queries[batched_nms(boxes, queries.scores, queries.pred_classes, self.nms_threshold)]

@@ -8,6 +8,7 @@ from detectron2.modeling import Backbone
 from detectron2.structures import ImageList, Instances
 from torch import Tensor
 
+from ...structures import Names
 from .base import Detector, DetectorOutput
 
 IMAGENET_MEAN = (123.675, 116.28, 103.53)
@@ -44,8 +45,9 @@ class GivenBoxes(Detector):
         if frozen:
             self.requires_grad_(False).eval()
 
-    def train(self, mode: bool = True) -> "GivenBoxes":
-        return super().train(mode and not self.frozen)
+    @property
+    def names(self) -> Names:
+        return ()
 
     def output_shape(self) -> dict[str, ShapeSpec]:
         return self._shapes
@@ -55,8 +57,8 @@ class GivenBoxes(Detector):
     ) -> DetectorOutput:
         if self.backbone is None:
             return DetectorOutput()
-        images = [each.flip(0) if self.reverse_channels else each for each in images]
-        normalised = [(each - self.pixel_mean) / self.pixel_std for each in images]
+        images = [image.flip(0) if self.reverse_channels else image for image in images]
+        normalised = [(image - self.pixel_mean) / self.pixel_std for image in images]
         batch = ImageList.from_tensors(normalised, self.backbone.size_divisibility)
         features = self.backbone(batch.tensor)
         return DetectorOutput({name: features[name] for name in self._shapes})

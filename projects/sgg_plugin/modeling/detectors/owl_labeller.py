@@ -12,21 +12,23 @@ from torch.nn import functional as F
 from torchvision.ops import box_convert, box_iou
 from torchvision.transforms.functional import normalize
 
-from ...structures import Scenes, translate_ids
+from ...structures import Names, Scenes, translate_ids
 from ..hub import HubModel, load_tokenizer
-from .objects import BoxLabeller, Names, with_fields
+from .objects import BoxLabeller
 
 CLIP_MEAN, CLIP_STD = [122.77, 116.75, 104.09], [68.5, 66.63, 70.32]
 MIN_SCORE, DUPLICATE_IOU = 0.05, 0.4
 
 
 class OwlLabeller(BoxLabeller):
-    """Names that the detector knows stay with it. OWL-ViT is loaded only for the others.
+    """Finds and names the classes that the detector lacks. OWL-ViT is loaded only for those.
 
     Args:
         scale, shift: put OWL-ViT's logits on the scale of the detector's, which is far more
             confident, so that one threshold serves both.
     """
+
+    HUB_NAMES = ("name",)
 
     def __init__(
         self, name: str = "google/owlvit-base-patch32", scale: float = 1.0, shift: float = 0.0
@@ -37,42 +39,47 @@ class OwlLabeller(BoxLabeller):
         self._queries: dict[str, Tensor] = {}
 
     def forward(self, scenes: Scenes, names: Names) -> Tensor:
-        opinion = translate_ids(scenes.labels, scenes.vocabulary.objects, names)
-        scores = F.one_hot(opinion + 1, 1 + len(names))[:, 1:] * scenes.scores[:, None]
+        labels = translate_ids(scenes.labels, scenes.vocabulary.objects, names)
+        scores = F.one_hot(labels + 1, 1 + len(names))[:, 1:] * scenes.scores[:, None]
         votes = []
-        for image, given in zip(scenes.images, scenes.boxes.split(scenes.counts), strict=True):
-            boxes, probabilities = self._look(image, names)
-            overlap, nearest = box_iou(given, boxes).nan_to_num().topk(8, dim=1)
+        for image, given_boxes in zip(
+            scenes.images, scenes.boxes.split(scenes.counts), strict=True
+        ):
+            boxes, probabilities = self._predict(image, names)
+            overlap, nearest = box_iou(given_boxes, boxes).nan_to_num().topk(8, dim=1)
             votes.append((overlap[..., None] * probabilities[nearest]).amax(dim=1))
         return torch.maximum(scores, torch.cat(votes))
 
-    def detect(self, scenes: Scenes, found: Sequence[Instances], names: Names) -> list[Instances]:
-        new = tuple(name for name in names if name not in scenes.vocabulary.object_ids)
-        joined = []
-        for image, theirs in zip(scenes.images, found, strict=True):
-            corners, probabilities = self._look(image, new)
-            scores, classes = probabilities.max(dim=1)
-            boxes = Boxes(corners)
-            boxes.clip(theirs.image_size)
-            classes = translate_ids(classes, new, names)
-            ours = Instances(
-                theirs.image_size, pred_boxes=boxes, pred_classes=classes, scores=scores
+    def detect(
+        self, scenes: Scenes, detections: Sequence[Instances], names: Names
+    ) -> list[Instances]:
+        new_names = tuple(name for name in names if name not in scenes.vocabulary.object_ids)
+        results = []
+        for image, x in zip(scenes.images, detections, strict=True):
+            corners, probabilities = self._predict(image, new_names)
+            boxes, (scores, classes) = Boxes(corners), probabilities.max(dim=1)
+            boxes.clip(x.image_size)
+            keep = ((scores > MIN_SCORE) & boxes.nonempty()).nonzero()[:, 0]
+            keep = keep[batched_nms(boxes.tensor[keep], scores[keep], classes[keep], DUPLICATE_IOU)]
+            classes = [
+                translate_ids(x.pred_classes, scenes.vocabulary.objects, names),
+                translate_ids(classes[keep], new_names, names),
+            ]
+            joined = Instances(
+                x.image_size,
+                pred_boxes=Boxes.cat([x.pred_boxes, boxes[keep]]),
+                pred_classes=torch.cat(classes),
+                scores=torch.cat([x.scores, scores[keep]]),
             )
-            ours = ours[(scores > MIN_SCORE) & boxes.nonempty()]
-            kept = batched_nms(
-                ours.pred_boxes.tensor, ours.scores, ours.pred_classes, DUPLICATE_IOU
-            )
-            classes = translate_ids(theirs.pred_classes, scenes.vocabulary.objects, names)
-            theirs = with_fields(theirs, pred_classes=classes)
-            joined.append(Instances.cat([theirs[classes >= 0], ours[kept]]))
-        return joined
+            results.append(joined[joined.pred_classes >= 0])
+        return results
 
     @cached_property
     def _tokenizer(self) -> Any:
         return load_tokenizer(self.owl.name)
 
     @torch.no_grad()
-    def _look(self, image: Tensor, names: Names) -> tuple[Tensor, Tensor]:
+    def _predict(self, image: Tensor, names: Names) -> tuple[Tensor, Tensor]:
         """A box (Q, 4) for each patch of the image, and its probabilities (Q, names)."""
         network = self.owl.on(image.device)
         side = network.config.vision_config.image_size

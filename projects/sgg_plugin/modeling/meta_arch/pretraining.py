@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from ...errors import SggError
 from ...graph import Vocabulary
+from ...layers.linear import use_fast_linear
 from ...structures import Scenes
 from ..detectors import Detector, DetectorOutput
 from ..scorers.prompt.captions import Captions, one_word_away, sample_captions
@@ -24,7 +25,7 @@ from ..scorers.prompt.visual_relation import (
     masked_language_model,
 )
 from ..text import MaskedTextEncoder
-from .base import Record
+from .base import Batch
 
 
 class VisualRelationPretraining(nn.Module):
@@ -34,7 +35,7 @@ class VisualRelationPretraining(nn.Module):
     regions that the transformer reads are the input's boxes, or detections if it has none.
 
     Args:
-        detector: if it trains along, it learns to find boxes, and no class.
+        detector: if it trains jointly, it learns to find boxes, and no class.
         masked_token: False leaves that loss out, for a text encoder without a mask token.
         length: the number of vectors that the masked-token loss decodes from a region. The soft
             prompt starts from that decoder.
@@ -57,8 +58,8 @@ class VisualRelationPretraining(nn.Module):
     ) -> None:
         super().__init__()
         encoders.image.require_features(detector)
-        trains_along = any(each.requires_grad for each in detector.parameters())
-        if detector.finds_boxes and trains_along and len(detector.names or ()) != 1:
+        joint_training = any(weights.requires_grad for weights in detector.parameters())
+        if detector.finds_boxes and joint_training and len(detector.names or ()) != 1:
             raise SggError(
                 "pre-training teaches a detector no classes: freeze it, or give it one class and "
                 'names=["object"]'
@@ -72,40 +73,41 @@ class VisualRelationPretraining(nn.Module):
             self._masked_text()
             self.scorer["decoder"] = VisualToText(encoders, length)
             self.loss_names.append("loss_masked_token")
+        use_fast_linear(self.scorer)
 
     @property
     def encoders(self) -> VisualRelationModel:
         return cast(VisualRelationModel, self.scorer["encoders"])
 
-    def forward(self, inputs: Sequence[Record]) -> dict[str, Tensor]:
-        if not all("image" in each for each in inputs):
+    def forward(self, batched_inputs: Batch) -> dict[str, Tensor]:
+        if not all("image" in x for x in batched_inputs):
             raise SggError("pre-training needs the images, but only their annotations were given")
         device = self.encoders.projection.weight.device
-        truths = [_unlabelled(each["instances"].to(device)) for each in inputs]
-        seen = self.detector([each["image"].to(device) for each in inputs], truths)
-        regions = [each.gt_boxes for each in truths]
-        for at, found in enumerate(seen.detections):
-            regions[at] = regions[at] if len(regions[at]) else found.pred_boxes
+        targets = [_unlabelled(x["instances"].to(device)) for x in batched_inputs]
+        outputs = self.detector([x["image"].to(device) for x in batched_inputs], targets)
+        regions = [x.gt_boxes for x in targets]
+        for index, detections in enumerate(outputs.detections):
+            regions[index] = regions[index] if len(regions[index]) else detections.pred_boxes
         captions = [
-            sample_captions(one, boxes.tensor, self.max_captions)
-            for one, boxes in zip(inputs, regions, strict=True)
+            sample_captions(x, boxes.tensor, self.max_captions)
+            for x, boxes in zip(batched_inputs, regions, strict=True)
         ]
-        if not any(each.texts for each in captions):
-            return seen.losses | dict.fromkeys(self.loss_names, idle_loss(self, device))
-        return seen.losses | self._losses(_scenes(captions, truths, seen), captions)
+        if not any(x.texts for x in captions):
+            return outputs.losses | dict.fromkeys(self.loss_names, idle_loss(self, device))
+        return outputs.losses | self._losses(_scenes(captions, targets, outputs), captions)
 
     def _losses(self, scenes: Scenes, captions: Sequence[Captions]) -> dict[str, Tensor]:
         encoders = self.encoders
-        texts = [text for each in captions for text in each.texts]
+        texts = [text for x in captions for text in x.texts]
         starts = scenes.starts
-        anchors = torch.cat([it.anchors + at for it, at in zip(captions, starts, strict=True)])
+        anchors = torch.cat([x.anchors + start for x, start in zip(captions, starts, strict=True)])
         regions = encoders.image.regions(scenes)
         masked = torch.rand_like(scenes.scores) < self.mask_rate
         encoded = encoders.image.encode(
-            regions, anchors, torch.cat([each.boxes for each in captions]), masked
+            regions, anchors, torch.cat([x.boxes for x in captions]), masked
         )
         candidates = dict.fromkeys([*texts, *one_word_away(texts, self.near_misses)])
-        distinct = {text: at for at, text in enumerate(candidates)}
+        distinct = {text: index for index, text in enumerate(candidates)}
         losses = {
             "loss_contrastive": contrastive_loss(
                 encoders.project(encoded.triples),
@@ -129,21 +131,21 @@ class VisualRelationPretraining(nn.Module):
         return masked_language_model(self.encoders.text, "the masked-token loss", remedy)
 
 
-def _unlabelled(truth: Instances) -> Instances:
-    classes = torch.zeros_like(truth.gt_classes)
-    return Instances(truth.image_size, gt_boxes=truth.gt_boxes, gt_classes=classes)
+def _unlabelled(target: Instances) -> Instances:
+    classes = torch.zeros_like(target.gt_classes)
+    return Instances(target.image_size, gt_boxes=target.gt_boxes, gt_classes=classes)
 
 
 def _scenes(
-    captions: Sequence[Captions], truths: Sequence[Instances], seen: DetectorOutput
+    captions: Sequence[Captions], targets: Sequence[Instances], outputs: DetectorOutput
 ) -> Scenes:
     regions = [
         Instances(
-            truth.image_size,
-            pred_boxes=Boxes(each.regions),
-            pred_classes=each.anchors.new_full([len(each.regions)], -1),
-            scores=each.regions.new_ones(len(each.regions)),
+            target.image_size,
+            pred_boxes=Boxes(x.regions),
+            pred_classes=x.anchors.new_full([len(x.regions)], -1),
+            scores=x.regions.new_ones(len(x.regions)),
         )
-        for each, truth in zip(captions, truths, strict=True)
+        for x, target in zip(captions, targets, strict=True)
     ]
-    return Scenes.join(regions, Vocabulary(), seen.features)
+    return Scenes.join(regions, Vocabulary(), outputs.features)

@@ -8,8 +8,7 @@ from detectron2.modeling import META_ARCH_REGISTRY
 from ...errors import SggError
 from ...graph import Vocabulary
 from ..config import shared_arguments
-from ..detectors import Detector
-from ..detectors.objects import BoxLabeller
+from ..detectors import BoxLabeller, Detector
 from ..scorer import PairScorer
 from ..scorers.prompt.config import build_prompt
 from ..scorers.prompt.name_labeller import NameLabeller
@@ -19,13 +18,13 @@ from .base import SceneGraphModel
 
 @META_ARCH_REGISTRY.register()
 class PromptSGG(SceneGraphModel):
-    """Takes object and predicate names at inference, whichever it was trained on.
+    """A model that takes any object and predicate names at inference.
 
     Args:
         scorer: any that has an open vocabulary.
         labeller: names boxes whose classes the detector does not know. A prompt's pre-trained
             encoders do so by default.
-        shared: the other arguments of `SceneGraphModel`.
+        kwargs: the other arguments of `SceneGraphModel`.
     """
 
     @configurable
@@ -36,12 +35,12 @@ class PromptSGG(SceneGraphModel):
         detector: Detector,
         scorer: PairScorer,
         labeller: BoxLabeller | None = None,
-        **shared: Any,
+        **kwargs: Any,
     ) -> None:
         if not scorer.open_vocabulary:
             raise SggError(f"PromptSGG needs an open vocabulary; {type(scorer).__name__} has none")
         if isinstance(scorer, PromptScorer):
-            if any(each.requires_grad for each in detector.parameters()):
+            if any(parameter.requires_grad for parameter in detector.parameters()):
                 raise SggError(
                     "a prompt's frozen encoders need the features that they were pre-trained on: "
                     "set model.detector.frozen=True"
@@ -49,17 +48,19 @@ class PromptSGG(SceneGraphModel):
             scorer.encoders.image.require_features(detector)
             labeller = labeller or NameLabeller(scorer.encoders, vocabulary.objects)
         super().__init__(
-            vocabulary=vocabulary, detector=detector, scorer=scorer, labeller=labeller, **shared
+            vocabulary=vocabulary, detector=detector, scorer=scorer, labeller=labeller, **kwargs
         )
 
-    def scored_vocabulary(self, wanted: Vocabulary) -> Vocabulary:
-        """At inference a prompt's own predicates compete with those asked for. Otherwise, asking
-        for "rides" alone would have every related pair riding."""
+    def scored_vocabulary(self, vocabulary: Vocabulary) -> Vocabulary:
+        """At inference a prompt's own predicates compete with those asked for.
+
+        Otherwise, asking for "rides" alone would have every related pair riding.
+        """
         if self.training or not isinstance(self.scorer, PromptScorer):
-            return wanted
-        return wanted | Vocabulary(predicates=self.vocabulary.predicates)
+            return vocabulary
+        return vocabulary | Vocabulary(predicates=self.vocabulary.predicates)
 
     @classmethod
     def from_config(cls, cfg: CfgNode) -> dict[str, Any]:
-        shared = shared_arguments(cfg, always_frozen=True)
-        return shared | {"scorer": build_prompt(cfg.MODEL.PROMPT, shared["detector"])}
+        kwargs = shared_arguments(cfg, always_frozen=True)
+        return kwargs | {"scorer": build_prompt(cfg.MODEL.PROMPT, kwargs["detector"])}

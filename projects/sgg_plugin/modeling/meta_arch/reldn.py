@@ -21,13 +21,14 @@ from .base import SceneGraphModel
 
 @META_ARCH_REGISTRY.register()
 class RelDN(SceneGraphModel):
-    """
+    """RelDN (Zhang et al., CVPR 2019): a sum of semantic, spatial and visual logits.
+
     Args:
         semantic, spatial, visual, skip: which terms the logits have.
         counts: the semantic module's starting point, from `data.count_relations`.
         width, pool_size, second_backbone: see `VisualModule`.
         contrastive: None trains with cross-entropy alone.
-        shared: the other arguments of `SceneGraphModel`.
+        kwargs: the other arguments of `SceneGraphModel`.
     """
 
     TRAINING_ONLY = ("counts",)
@@ -47,30 +48,30 @@ class RelDN(SceneGraphModel):
         pool_size: int = 7,
         second_backbone: bool = False,
         contrastive: ContrastiveLosses | None = None,
-        **shared: Any,
+        **kwargs: Any,
     ) -> None:
-        outcomes = 1 + len(vocabulary.predicates)
+        num_logits = 1 + len(vocabulary.predicates)
         scorer = RelDNScorer(
             SemanticModule(vocabulary, counts) if semantic else None,
-            SpatialModule(outcomes) if spatial else None,
-            VisualModule(detector, outcomes, width, pool_size, visual, skip, second_backbone)
+            SpatialModule(num_logits) if spatial else None,
+            VisualModule(detector, num_logits, width, pool_size, visual, skip, second_backbone)
             if visual or skip
             else None,
             contrastive,
         )
-        super().__init__(vocabulary=vocabulary, detector=detector, scorer=scorer, **shared)
+        super().__init__(vocabulary=vocabulary, detector=detector, scorer=scorer, **kwargs)
 
     @classmethod
     def from_config(cls, cfg: CfgNode) -> dict[str, Any]:
-        own = cfg.MODEL.RELDN
+        options = cfg.MODEL.RELDN
         return shared_arguments(cfg) | {
-            "semantic": own.SEMANTIC,
-            "spatial": own.SPATIAL,
-            "visual": own.VISUAL,
-            "skip": own.SKIP,
+            "semantic": options.SEMANTIC,
+            "spatial": options.SPATIAL,
+            "visual": options.VISUAL,
+            "skip": options.SKIP,
             "counts": training_counts(cfg),
             "width": cfg.MODEL.ROI_BOX_HEAD.FC_DIM,
             "pool_size": cfg.MODEL.ROI_BOX_HEAD.POOLER_RESOLUTION,
-            "second_backbone": own.SECOND_BACKBONE,
-            "contrastive": ContrastiveLosses(own.CONTRASTIVE_WEIGHTS, own.MARGIN),
+            "second_backbone": options.SECOND_BACKBONE,
+            "contrastive": ContrastiveLosses(options.CONTRASTIVE_WEIGHTS, options.MARGIN),
         }

@@ -12,8 +12,10 @@ from ...graph import Vocabulary
 
 
 class VocabularyCheck(nn.Module):
-    """Refuses a checkpoint made for other names. With equal counts it would load without a word,
-    and mislabel everything. As part of the model, this works under any training script."""
+    """Refuses a checkpoint made for other names, under any training script.
+
+    With equal counts, such a checkpoint would load silently and mislabel everything.
+    """
 
     digest: Tensor
 

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from ...errors import SggError
 from ...layers.geometry_embedding import geometry_log_weights
+from ...layers.linear import use_fast_linear
 from ...layers.padding import leading_mask, pad, unpad
 from ...layers.relation_module import RelationModule, attend
 
@@ -19,6 +20,10 @@ class RelationBoxHead(FastRCNNConvFCHead):
 
     The other layers keep their names and the modules start at zero, so with the weights of a
     trained `FastRCNNConvFCHead` this head begins by computing exactly what that one did.
+
+    Args:
+        num_relations: how many modules follow each linear layer; by default one.
+        num_heads, key_dim: see `RelationModule`.
     """
 
     def __init__(
@@ -32,11 +37,6 @@ class RelationBoxHead(FastRCNNConvFCHead):
         conv_dims: Sequence[int] = (),
         conv_norm: Any = "",
     ) -> None:
-        """
-        Args:
-            num_relations: how many modules follow each linear layer; by default one.
-            num_heads, key_dim: see `RelationModule`.
-        """
         super().__init__(input_shape, conv_dims=conv_dims, fc_dims=fc_dims, conv_norm=conv_norm)
         num_relations = [1] * len(fc_dims) if num_relations is None else num_relations
         if not fc_dims or len(num_relations) != len(fc_dims):
@@ -50,9 +50,11 @@ class RelationBoxHead(FastRCNNConvFCHead):
         )
         for relation in _relations_in(self):
             nn.init.zeros_(relation.value.weight)
+        use_fast_linear(self.relations)
 
     def forward(self, pooled: Tensor, boxes: list[Tensor], key_counts: list[int]) -> Tensor:
-        """
+        """The boxes' features, after attention within each image.
+
         Args:
             pooled: (R, C, H, W), the features of the boxes of all images.
             boxes: (R_i, 4) for each image.
@@ -61,7 +63,7 @@ class RelationBoxHead(FastRCNNConvFCHead):
         Returns:
             (R, fc_dims[-1]).
         """
-        counts = [len(each) for each in boxes]
+        counts = [len(x) for x in boxes]
         padded_boxes = pad(torch.cat(boxes), counts)
         is_key = leading_mask(key_counts, padded_boxes)
         projections = [relation.geometry for relation in _relations_in(self)]
@@ -79,4 +81,4 @@ class RelationBoxHead(FastRCNNConvFCHead):
 
 
 def _relations_in(module: nn.Module) -> list[RelationModule]:
-    return [each for each in module.modules() if isinstance(each, RelationModule)]
+    return [child for child in module.modules() if isinstance(child, RelationModule)]

@@ -21,7 +21,7 @@ def map_chunks(
             computed from another.
     """
     chunks = [slice(start, start + step) for start in range(0, max(1, rows), step)]
-    return _Recomputed.apply(function, rows, chunks, *(it for it in inputs if it.requires_grad))
+    return _Recomputed.apply(function, rows, chunks, *(x for x in inputs if x.requires_grad))
 
 
 class _Recomputed(torch.autograd.Function):
@@ -47,7 +47,9 @@ class _Recomputed(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
-        totals = [torch.zeros_like(each, dtype=_at_least_float32(each)) for each in ctx.inputs]
+        totals = [
+            torch.zeros_like(tensor, dtype=_at_least_float32(tensor)) for tensor in ctx.inputs
+        ]
         for chunk in ctx.chunks:
             with torch.enable_grad(), ctx.autocast:
                 part = ctx.function(chunk)

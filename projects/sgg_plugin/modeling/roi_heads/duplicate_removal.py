@@ -15,6 +15,7 @@ from ...layers.geometry_embedding import (
     pairs_per_chunk,
     sinusoids,
 )
+from ...layers.linear import use_fast_linear
 from ...layers.padding import leading_mask
 from ...layers.relation_module import RelationModule, attend
 from .chunking import map_chunks
@@ -51,11 +52,13 @@ class Rescored(NamedTuple):
         boxes: (S, N, 4).
         scores: (S, N, T), one for each IoU threshold; zero for padding.
         present: (S, N), false for padding.
+        rows: (S, N), each box's row among its image's candidates.
     """
 
     boxes: Tensor
     scores: Tensor
     present: Tensor
+    rows: Tensor
 
 
 class DuplicateRemoval(nn.Module):
@@ -63,6 +66,14 @@ class DuplicateRemoval(nn.Module):
 
     The boxes of a class see each other through a relation module, knowing their features and
     their rank. One set of weights serves all classes.
+
+    Args:
+        in_features: the width of the box head's output.
+        boxes_per_class: how many of a class's best boxes are rescored. The rest are dropped.
+        iou_thresholds: the network has one output for each; detection averages them.
+        class_threshold: detection skips classes whose best score is lower, but never the image's
+            best class.
+        dim, num_heads, key_dim: see `RelationModule`.
     """
 
     thresholds: Tensor
@@ -79,15 +90,6 @@ class DuplicateRemoval(nn.Module):
         num_heads: int = 16,
         key_dim: int = 64,
     ) -> None:
-        """
-        Args:
-            in_features: the width of the box head's output.
-            boxes_per_class: how many of a class's best boxes are rescored. The rest are dropped.
-            iou_thresholds: the network has one output for each; detection averages them.
-            class_threshold: detection skips classes whose best score is lower, but never the
-                image's best class.
-            dim, num_heads, key_dim: see `RelationModule`.
-        """
         super().__init__()
         if boxes_per_class < 1 or not iou_thresholds:
             raise SggError("duplicate removal needs boxes_per_class >= 1 and an IoU threshold")
@@ -95,13 +97,13 @@ class DuplicateRemoval(nn.Module):
         self.class_threshold = class_threshold
         self.feature_embedding = nn.Linear(in_features, dim)
         self.rank_embedding = nn.Linear(2 * _RANK_FREQUENCIES, dim)
-        self.relation = RelationModule(dim, num_heads, key_dim)
+        self.relation = use_fast_linear(RelationModule(dim, num_heads, key_dim))
         self.classifier = nn.Linear(dim, len(iou_thresholds))
         for layer in (self.feature_embedding, self.rank_embedding, self.classifier):
             nn.init.normal_(layer.weight, std=0.01)
             nn.init.zeros_(layer.bias)
         nn.init.constant_(self.classifier.bias, -3.0)
-        # From random geometry, short trainings often settle for judging each box by itself.
+        # From a random start, short trainings often never learn to attend to near boxes.
         favour_near_boxes(self.relation.geometry)
 
         ranks = sinusoids(torch.arange(boxes_per_class, dtype=torch.float64), _RANK_FREQUENCIES)
@@ -112,9 +114,9 @@ class DuplicateRemoval(nn.Module):
         """Cross-entropy of the final scores: summed over classes, averaged over all else."""
         images, _, classes = candidates.scores.shape
         groups = torch.arange(images * classes, device=candidates.scores.device)
-        boxes, scores, present = self(candidates, groups // classes, groups % classes)
-        true_boxes = torch.cat([each.gt_boxes.tensor for each in targets])
-        true_groups = torch.cat([i * classes + each.gt_classes for i, each in enumerate(targets)])
+        boxes, scores, present, _ = self(candidates, groups // classes, groups % classes)
+        true_boxes = torch.cat([x.gt_boxes.tensor for x in targets])
+        true_groups = torch.cat([i * classes + x.gt_classes for i, x in enumerate(targets)])
         keep = keep_targets(boxes, present, true_boxes, true_groups, self.thresholds)
         likelihood = _POSITIVE_WEIGHT * keep * (scores + _EPSILON).log()
         likelihood = likelihood + (1 - keep) * (1 - scores + _EPSILON).log()
@@ -126,15 +128,18 @@ class DuplicateRemoval(nn.Module):
         image_sizes: list[tuple[int, int]],
         score_threshold: float,
         top_k: int,
-    ) -> list[Instances]:
-        """Each image's `top_k` boxes (all, if negative) whose new score passes the threshold."""
+    ) -> tuple[list[Instances], list[Tensor]]:
+        """Each image's `top_k` boxes (all, if negative) whose new score passes the threshold.
+
+        As detectron2's `fast_rcnn_inference`, it also returns their rows among the candidates.
+        """
         images, classes = self._classes_to_rescore(candidates, score_threshold)
-        boxes, scores, _ = self(candidates, images, classes)
+        boxes, scores, _, rows = self(candidates, images, classes)
         scores = scores.mean(dim=-1)
         groups, ranks = (scores > score_threshold).nonzero(as_tuple=True)
         counts = images[groups].bincount(minlength=len(image_sizes)).tolist()
 
-        results = []
+        results, kept_rows = [], []
         for size, group, rank in zip(
             image_sizes, groups.split(counts), ranks.split(counts), strict=True
         ):
@@ -146,7 +151,8 @@ class DuplicateRemoval(nn.Module):
                     size, pred_boxes=best_boxes, scores=best_scores, pred_classes=best_classes
                 )
             )
-        return results
+            kept_rows.append(rows[group[best], rank[best]])
+        return results, kept_rows
 
     def forward(self, candidates: Candidates, images: Tensor, classes: Tensor) -> Rescored:
         """Rescore the groups that `images` (S,) and `classes` (S,) name."""
@@ -158,16 +164,16 @@ class DuplicateRemoval(nn.Module):
         boxes = candidates.boxes.detach()[images[:, None], order, box_classes[:, None]]
         logits = self._keep_logits(candidates, images, order, boxes, present)
         keep = logits.to(scores.dtype).sigmoid()
-        return Rescored(boxes, (scores * present)[..., None] * keep, present)
+        return Rescored(boxes, (scores * present)[..., None] * keep, present, order)
 
     def _classes_to_rescore(
         self, candidates: Candidates, score_threshold: float
     ) -> tuple[Tensor, ...]:
         # The added row lets an image have no boxes.
         best = nn.functional.pad(_candidate_scores(candidates), (0, 0, 0, 1)).amax(dim=1)
-        wanted = best >= best.amax(dim=1, keepdim=True).clamp(max=self.class_threshold)
+        is_likely = best >= best.amax(dim=1, keepdim=True).clamp(max=self.class_threshold)
         # Rescoring only lowers a score, so a class that is under the threshold stays under it.
-        return (wanted & (best > score_threshold)).nonzero(as_tuple=True)
+        return (is_likely & (best > score_threshold)).nonzero(as_tuple=True)
 
     def _keep_logits(
         self, candidates: Candidates, images: Tensor, order: Tensor, boxes: Tensor, present: Tensor
@@ -213,8 +219,8 @@ class DuplicateRemoval(nn.Module):
         # The zero row yields the projections' biases, which a sum of two parts must count once.
         rows = torch.cat([boxes, ranks, ranks.new_zeros(1, ranks.shape[1])])
         parts = [
-            each.split([len(boxes), length, 1], dim=1)
-            for each in (rows[None], *self.relation.project(rows))
+            x.split([len(boxes), length, 1], dim=1)
+            for x in (rows[None], *self.relation.project(rows))
         ]
         by_box = [box_part.contiguous() for box_part, _, _ in parts]
         return by_box, [(rank_part - bias).contiguous() for _, rank_part, bias in parts]

@@ -12,14 +12,16 @@ def train_duplicate_removal_only(model: nn.Module) -> list[nn.Parameter]:
 
     In a LazyConfig: `optimizer.params = L(train_duplicate_removal_only)()`.
     """
-    networks = [each for each in model.modules() if isinstance(each, DuplicateRemoval)]
+    networks = [module for module in model.modules() if isinstance(module, DuplicateRemoval)]
     if not networks:
         raise SggError("the model has no duplicate removal: set roi_heads.duplicate_removal")
     model.requires_grad_(False)
     for module in model.modules():
         if isinstance(module, _BatchNorm):
             module.register_forward_pre_hook(_keep_statistics)
-    return [parameter for each in networks for parameter in each.requires_grad_().parameters()]
+    return [
+        parameter for network in networks for parameter in network.requires_grad_().parameters()
+    ]
 
 
 def _keep_statistics(norm: nn.Module, _inputs: object) -> None:

@@ -21,7 +21,7 @@ def hard_example_losses(
         predictions: class logits (R, C + 1) and box deltas (R, 4) or (R, C * 4).
         proposals: labelled; those of class -1 are never chosen.
     """
-    counts = [len(each) for each in proposals]
+    counts = [len(x) for x in proposals]
     examples = _join(proposals)
     errors = pad(_errors(predictor, predictions, examples), counts, -torch.inf)
     rows = pad(torch.arange(len(examples), device=errors.device), counts)
@@ -37,11 +37,11 @@ def _join(proposals: list[Instances]) -> Instances:
         [
             Instances(
                 proposals[0].image_size,
-                proposal_boxes=each.proposal_boxes,
-                gt_boxes=each.gt_boxes if each.has("gt_boxes") else each.proposal_boxes,
-                gt_classes=each.gt_classes,
+                proposal_boxes=x.proposal_boxes,
+                gt_boxes=x.gt_boxes if x.has("gt_boxes") else x.proposal_boxes,
+                gt_classes=x.gt_classes,
             )
-            for each in proposals
+            for x in proposals
         ]
     )
 
@@ -57,10 +57,12 @@ def _errors(
 
     [objects] = ((classes >= 0) & (classes < predictor.num_classes)).nonzero(as_tuple=True)
     deltas = deltas.unflatten(1, (-1, 4))
-    wanted = predictor.box2box_transform.get_deltas(
+    target_deltas = predictor.box2box_transform.get_deltas(
         examples.proposal_boxes.tensor[objects], examples.gt_boxes.tensor[objects]
     )
-    given = deltas[objects, classes[objects] % deltas.shape[1]]
-    box_errors = F.smooth_l1_loss(given, wanted, reduction="none", beta=predictor.smooth_l1_beta)
+    class_deltas = deltas[objects, classes[objects] % deltas.shape[1]]
+    box_errors = F.smooth_l1_loss(
+        class_deltas, target_deltas, reduction="none", beta=predictor.smooth_l1_beta
+    )
     errors[objects] += box_errors.sum(dim=1)
     return errors.masked_fill(classes < 0, -torch.inf)

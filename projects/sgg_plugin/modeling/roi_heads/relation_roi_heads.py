@@ -22,8 +22,15 @@ class RelationROIHeads(StandardROIHeads):
     """Relation Networks (Hu et al., 2018) in place of `StandardROIHeads`.
 
     `box_head` is a `RelationBoxHead` or any ordinary box head. Training runs it on all
-    proposals, so that boxes have the same company as in detection, and the box losses take the
-    `batch_size_per_image` hardest. True boxes join as examples, but no other box sees them.
+    proposals, so that attention sees the same proposals as at test time, and the box losses take
+    the `batch_size_per_image` hardest. True boxes join as examples, but not as attention keys.
+    Detections also have `class_probabilities` and `box_features`.
+
+    Args:
+        duplicate_removal: replaces NMS. The box predictor's `test_score_thresh` and
+            `test_topk_per_image` then apply to its scores.
+        use_nms: detect with NMS although there is a `duplicate_removal`.
+        kwargs: as for `StandardROIHeads`.
     """
 
     @configurable
@@ -34,13 +41,6 @@ class RelationROIHeads(StandardROIHeads):
         use_nms: bool = False,
         **kwargs: Any,
     ) -> None:
-        """
-        Args:
-            duplicate_removal: replaces NMS. The box predictor's `test_score_thresh` and
-                `test_topk_per_image` then apply to its scores.
-            use_nms: detect with NMS although there is a `duplicate_removal`.
-            kwargs: as for `StandardROIHeads`.
-        """
         super().__init__(**kwargs)
         self.duplicate_removal = duplicate_removal
         self.use_nms = use_nms
@@ -86,7 +86,7 @@ class RelationROIHeads(StandardROIHeads):
             return self.forward_with_given_boxes(features, self._detect(features, proposals)), {}
 
         assert targets, "training needs targets"
-        proposal_counts = [len(each) for each in proposals]
+        proposal_counts = [len(x) for x in proposals]
         proposals = self.label_and_sample_proposals(proposals, targets)
         box_features = self._box_features(features, _boxes_of(proposals), proposal_counts)
         predictions = self._predict(box_features)
@@ -102,49 +102,42 @@ class RelationROIHeads(StandardROIHeads):
             losses.update(self._forward_keypoint(features, sample))
         return proposals, losses
 
-    def classify_boxes(
-        self,
-        features: dict[str, Tensor],
-        boxes: list[Boxes],
-        proposals: list[Instances] | None = None,
+    def describe_boxes(
+        self, features: dict[str, Tensor], boxes: list[Boxes], proposals: list[Boxes]
     ) -> Tensor:
-        """Class probabilities (N, classes + 1) of given boxes, with the background last.
-
-        With `proposals`, the boxes see those, as true boxes do in training. Without, they see
-        each other.
-        """
-        counts = [len(each) for each in boxes]
-        if proposals is None or not isinstance(self.box_head, RelationBoxHead):
-            box_features = self._box_features(features, boxes, counts)
-        else:
-            key_counts = [len(each) for each in proposals]
-            joined = [
-                Boxes.cat(list(pair)) for pair in zip(_boxes_of(proposals), boxes, strict=True)
-            ]
-            sizes = [size for pair in zip(key_counts, counts, strict=True) for size in pair]
-            parts = self._box_features(features, joined, key_counts).split(sizes)
-            box_features = torch.cat(parts[1::2])
-        return self._predict(box_features)[0].softmax(dim=1)
+        """Features (N, D) of given boxes, which attend to the proposals as true boxes do."""
+        counts, key_counts = [len(x) for x in boxes], [len(x) for x in proposals]
+        if not isinstance(self.box_head, RelationBoxHead):
+            return self._box_features(features, boxes, counts)
+        joined = [Boxes.cat(list(pair)) for pair in zip(proposals, boxes, strict=True)]
+        sizes = [size for pair in zip(key_counts, counts, strict=True) for size in pair]
+        return torch.cat(self._box_features(features, joined, key_counts).split(sizes)[1::2])
 
     def _detect(self, features: dict[str, Tensor], proposals: list[Instances]) -> list[Instances]:
-        counts = [len(each) for each in proposals]
+        counts = [len(x) for x in proposals]
         box_features = self._box_features(features, _boxes_of(proposals), counts)
         predictions = self._predict(box_features)
         if self.duplicate_removal is None or self.use_nms:
-            return self.box_predictor.inference(predictions, proposals)[0]
-        return self.duplicate_removal.inference(
-            self._candidates(box_features, predictions, proposals, counts),
-            [each.image_size for each in proposals],
-            self.box_predictor.test_score_thresh,
-            self.box_predictor.test_topk_per_image,
-        )
+            detections, kept_rows = self.box_predictor.inference(predictions, proposals)
+        else:
+            detections, kept_rows = self.duplicate_removal.inference(
+                self._candidates(box_features, predictions, proposals, counts),
+                [x.image_size for x in proposals],
+                self.box_predictor.test_score_thresh,
+                self.box_predictor.test_topk_per_image,
+            )
+        by_image = predictions[0].split(counts), box_features.split(counts)
+        for x, rows, logits, image_features in zip(detections, kept_rows, *by_image, strict=True):
+            x.class_probabilities = logits[rows].softmax(dim=1)[:, :-1]
+            x.box_features = image_features[rows]
+        return detections
 
     def _box_features(
         self, features: dict[str, Tensor], boxes: list[Boxes], key_counts: list[int]
     ) -> Tensor:
         pooled = self.box_pooler([features[name] for name in self.box_in_features], boxes)
         if isinstance(self.box_head, RelationBoxHead):
-            return self.box_head(pooled, [each.tensor for each in boxes], key_counts)
+            return self.box_head(pooled, [x.tensor for x in boxes], key_counts)
         return self.box_head(pooled).flatten(1)
 
     def _predict(self, box_features: Tensor) -> tuple[Tensor, Tensor]:
@@ -159,12 +152,12 @@ class RelationROIHeads(StandardROIHeads):
         proposals: list[Instances],
         proposal_counts: list[int],
     ) -> Candidates:
-        counts = [len(each) for each in proposals]
+        counts = [len(x) for x in proposals]
         scores = torch.cat(self.box_predictor.predict_probs(predictions, proposals))[:, :-1]
         with torch.no_grad():
             boxes = torch.cat(self.box_predictor.predict_boxes(predictions, proposals))
             boxes = pad(boxes.unflatten(1, (-1, 4)), counts)
-            corners = torch.tensor([[*each.image_size[::-1]] * 2 for each in proposals])
+            corners = torch.tensor([[*x.image_size[::-1]] * 2 for x in proposals])
             boxes = boxes.clamp(min=0).minimum(corners.to(boxes, non_blocking=True)[:, None, None])
         return Candidates(pad(box_features, counts), pad(scores, counts), boxes, proposal_counts)
 
@@ -185,15 +178,15 @@ class RelationROIHeads(StandardROIHeads):
         """The random foreground sample that mask and keypoint heads get in `StandardROIHeads`."""
         regressed = self.box_predictor.predict_boxes_for_gt_classes(predictions, proposals)
         samples = []
-        for each, boxes in zip(proposals, regressed, strict=True):
+        for x, boxes in zip(proposals, regressed, strict=True):
             objects, _ = subsample_labels(
-                each.gt_classes, self.batch_size_per_image, self.positive_fraction, self.num_classes
+                x.gt_classes, self.batch_size_per_image, self.positive_fraction, self.num_classes
             )
-            samples.append(each[objects])
+            samples.append(x[objects])
             if self.train_on_pred_boxes:
                 samples[-1].proposal_boxes = Boxes(boxes[objects])
         return samples
 
 
 def _boxes_of(proposals: list[Instances]) -> list[Boxes]:
-    return [each.proposal_boxes for each in proposals]
+    return [x.proposal_boxes for x in proposals]

@@ -9,18 +9,18 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ...graph import Vocabulary
-from ...layers.linear import FastLinear
 from ...structures import Scenes
 from ..sampling import PairTargets
-from ..scorer import BoxDescriptions, PairScorer, PairScores, predicate_loss
+from ..scorer import BoxDescriptions, PairScorer, PairScores, mean_cross_entropy
 from ..text import TextEncoder, WordVectors
 from .pair_geometry import GEOMETRY_WIDTH, pair_geometry
 
 
 class FactorisedScorer(PairScorer):
-    """A network turns two names and two boxes into a vector, and a predicate's logit is its
-    product with a vector made from the predicate's name. A prompt encodes every triple of names;
-    here a new vocabulary costs one text pass a word.
+    """Scores any predicate from two names and two boxes, at one text pass a word.
+
+    A network turns the pair into a vector, and a predicate's logit is its product with a vector
+    made from the predicate's name.
 
     Args:
         known: the names in training. Their vectors are saved with the model.
@@ -64,17 +64,19 @@ class FactorisedScorer(PairScorer):
     def describe_boxes(self, scenes: Scenes) -> BoxDescriptions:
         objects = self.objects(scenes.vocabulary.objects)
         predicates = self.predicates(scenes.vocabulary.predicates)
-        names = [each.read_object(objects)[scenes.labels] for each in self.members]
+        names = [member.read_object(objects)[scenes.matched_labels] for member in self.members]
         boxes = scenes.boxes
         if self.training:
-            names = [it * (torch.rand_like(it[:, :1]) >= self.name_dropout) for it in names]
+            names = [x * (torch.rand_like(x[:, :1]) >= self.name_dropout) for x in names]
             sides = (boxes[:, 2:] - boxes[:, :2]).repeat(1, 2)
             boxes = boxes + self.box_jitter * sides * torch.randn_like(boxes)
-        terms = [it.prepare(own, predicates) for it, own in zip(self.members, names, strict=True)]
+        terms = [
+            member.prepare(x, predicates) for member, x in zip(self.members, names, strict=True)
+        ]
         return BoxDescriptions(torch.cat(names, dim=1), (boxes, terms))
 
     def forward(self, scenes: Scenes, boxes: BoxDescriptions, pairs: Tensor) -> PairScores:
-        logits, features = zip(*self._each_member(scenes, boxes, pairs), strict=True)
+        logits, features = zip(*self._member_scores(scenes, boxes, pairs), strict=True)
         mean = torch.stack(logits).float().log_softmax(dim=2).mean(dim=0)
         if self.balance:
             balanced = self._balanced(mean[:, 1:], scenes.vocabulary.predicates)
@@ -83,17 +85,17 @@ class FactorisedScorer(PairScorer):
 
     def losses(self, scenes: Scenes, targets: PairTargets, sample: Tensor) -> dict[str, Tensor]:
         pairs, index = targets.gather(sample)
-        scores = self._each_member(scenes, self.describe_boxes(scenes), pairs)
-        outcomes = targets.outcomes[index].repeat(len(scores))
-        return {"loss_predicate": predicate_loss(torch.cat([it.logits for it in scores]), outcomes)}
+        scores = self._member_scores(scenes, self.describe_boxes(scenes), pairs)
+        labels = targets.labels[index].repeat(len(scores))
+        return {"loss_predicate": mean_cross_entropy(torch.cat([x.logits for x in scores]), labels)}
 
-    def _each_member(
+    def _member_scores(
         self, scenes: Scenes, boxes: BoxDescriptions, pairs: Tensor
     ) -> list[PairScores]:
         corners, terms = boxes.state
         sizes = scenes.image_sizes[scenes.image_index[pairs[:, 0]]]
         geometry = pair_geometry(corners[pairs], sizes)
-        return [each(geometry, pairs, *own) for each, own in zip(self.members, terms, strict=True)]
+        return [member(geometry, pairs, *x) for member, x in zip(self.members, terms, strict=True)]
 
     def _balanced(self, logits: Tensor, names: tuple[str, ...]) -> Tensor:
         """Favour rare predicates, but keep each pair's chance of having any relation."""
@@ -105,9 +107,9 @@ class FactorisedScorer(PairScorer):
         """By row of `self.predicates`, then one entry, the median, for any other name."""
         totals = torch.ones(len(self.predicates.rows))
         if counts is not None:
-            _, _, outcomes, amounts = torch.as_tensor(counts[counts[:, 2] > 0]).T
+            _, _, labels, occurrences = torch.as_tensor(counts[counts[:, 2] > 0]).T
             rows = torch.tensor(self.predicates.rows_of(known.predicates))
-            totals.index_add_(0, rows[outcomes - 1], amounts.float())
+            totals.index_add_(0, rows[labels - 1], occurrences.float())
         return totals.mean() / torch.cat([totals, totals.median()[None]])
 
 
@@ -116,19 +118,19 @@ class _Member(nn.Module):
 
     def __init__(self, text_width: int, width: int, depth: int = 2) -> None:
         super().__init__()
-        # Both start near zero, so that the directions that no training name spans stay silent.
+        # Both start near zero, so that directions outside the training names' span have no effect.
         self.read_object = nn.Linear(text_width, width, bias=False)
         self.read_predicate = nn.Linear(text_width, width + 1, bias=False)
         nn.init.normal_(self.read_object.weight, std=0.003)
         nn.init.zeros_(self.read_predicate.weight)
 
-        self.roles = FastLinear(width, 2 * width)
+        self.roles = nn.Linear(width, 2 * width)
         self.geometry = nn.Sequential(
-            nn.Linear(GEOMETRY_WIDTH, width), nn.SiLU(), FastLinear(width, width)
+            nn.Linear(GEOMETRY_WIDTH, width), nn.SiLU(), nn.Linear(width, width)
         )
         self.blocks = nn.ModuleList(
             nn.Sequential(
-                nn.LayerNorm(width), FastLinear(width, width), nn.SiLU(), FastLinear(width, width)
+                nn.LayerNorm(width), nn.Linear(width, width), nn.SiLU(), nn.Linear(width, width)
             )
             for _ in range(depth)
         )

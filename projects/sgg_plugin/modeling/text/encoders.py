@@ -19,20 +19,20 @@ CACHE_BYTES = 2**30
 
 
 class TextEncoder(nn.Module):
-    """A subclass implements `encode`.
+    """Turns texts into cached unit vectors. A subclass implements `encode`.
 
     Attributes:
         width: the length of a text's vector. Reading it loads no model.
         texts_per_pass: bounds memory.
     """
 
-    anchor: Tensor
+    device_marker: Tensor
     texts_per_pass = 256
 
     def __init__(self, width: int) -> None:
         super().__init__()
         self.width = width
-        self.register_buffer("anchor", torch.empty(0), persistent=False)
+        self.register_buffer("device_marker", torch.empty(0), persistent=False)
         self._cache: OrderedDict[str, Tensor] = OrderedDict()
         self._cached_for: object = None
 
@@ -41,17 +41,16 @@ class TextEncoder(nn.Module):
         raise NotImplementedError
 
     def embed(self, texts: Sequence[str]) -> Tensor:
-        """(n, width) unit vectors in float32. Unless the encoder is training, it remembers them,
-        so that a text costs one pass in all."""
+        """(n, width) unit vectors in float32, cached unless the encoder is training."""
         if not texts:
-            return self.anchor.new_zeros(0, self.width, dtype=torch.float)
-        if torch.is_grad_enabled() and any(each.requires_grad for each in self.parameters()):
-            self.forget()
+            return self.device_marker.new_zeros(0, self.width, dtype=torch.float)
+        if torch.is_grad_enabled() and any(weights.requires_grad for weights in self.parameters()):
+            self.clear_cache()
             vectors = self._vectors(texts)
             return torch.stack([vectors[text] for text in texts])
 
         cache = self._valid_cache()
-        with torch.no_grad(), torch.autocast(self.anchor.device.type, enabled=False):
+        with torch.no_grad(), torch.autocast(self.device_marker.device.type, enabled=False):
             new = self._vectors([text for text in texts if text not in cache])
         cache.update((text, vector.clone()) for text, vector in new.items())
         embedded = torch.stack([cache[text] for text in texts])
@@ -61,12 +60,13 @@ class TextEncoder(nn.Module):
             cache.popitem(last=False)
         return embedded
 
-    def forget(self) -> None:
+    def clear_cache(self) -> None:
+        """Empty the cache."""
         self._cache.clear()
 
     def _vectors(self, texts: Sequence[str]) -> dict[str, Tensor]:
         vectors: dict[str, Tensor] = {}
-        distinct = sorted(dict.fromkeys(texts), key=len)  # like lengths need little padding
+        distinct = sorted(dict.fromkeys(texts), key=len)  # similar lengths need little padding
         for start in range(0, len(distinct), self.texts_per_pass):
             group = distinct[start : start + self.texts_per_pass]
             vectors.update(zip(group, F.normalize(self.encode(group).float()), strict=True))
@@ -74,9 +74,12 @@ class TextEncoder(nn.Module):
 
     def _valid_cache(self) -> OrderedDict[str, Tensor]:
         """Loading weights, or moving to another device, empties the cache."""
-        state = self.anchor.device, [(id(each), each._version) for each in self.parameters()]
+        state = (
+            self.device_marker.device,
+            [(id(weights), weights._version) for weights in self.parameters()],
+        )
         if state != self._cached_for:
-            self.forget()
+            self.clear_cache()
             self._cached_for = state
         return self._cache
 
@@ -84,6 +87,7 @@ class TextEncoder(nn.Module):
 class SiglipTextEncoder(TextEncoder):
     """SigLIP's text tower, frozen. It was trained against images, but has no mask token."""
 
+    HUB_NAMES = ("name",)
     texts_per_pass = 16
 
     def __init__(self, name: str = "google/siglip-base-patch16-224", width: int = 768) -> None:
@@ -99,11 +103,13 @@ class SiglipTextEncoder(TextEncoder):
             truncation=True,
             return_tensors="pt",
         )
-        device = self.anchor.device
+        device = self.device_marker.device
         return self.pretrained.on(device)(tokens["input_ids"].to(device)).pooler_output
 
 
 class SpecialTokens(NamedTuple):
+    """The ids of the tokens that are no words."""
+
     pad: int
     start: int
     end: int
@@ -133,9 +139,10 @@ class MaskedTextEncoder(TextEncoder):
         pad, start, end, _ = self.special
         longest = max(map(len, rows), default=0)
         padded = [[start, *row, end, *[pad] * (longest - len(row))] for row in rows]
-        return self.anchor.new_tensor(padded, dtype=torch.long).view(-1, longest + 2)
+        return self.device_marker.new_tensor(padded, dtype=torch.long).view(-1, longest + 2)
 
     def is_word(self, tokens: Tensor) -> Tensor:
+        """False at the special tokens."""
         return ~torch.isin(tokens, tokens.new_tensor(self.special))
 
     def encode(self, texts: Sequence[str]) -> Tensor:
@@ -152,14 +159,14 @@ class MaskedTextEncoder(TextEncoder):
         outputs = self.language_model().base_model(**self._inputs(tokens, context))
         return _at_tokens(outputs.last_hidden_state, tokens)
 
-    def guess(self, tokens: Tensor, context: Tensor, places: Tensor) -> Tensor:
-        """(M, word pieces) logits at `places` (M, 2), which are rows and columns of `tokens`."""
+    def predict_tokens(self, tokens: Tensor, context: Tensor, positions: Tensor) -> Tensor:
+        """(M, word pieces) logits at `positions` (M, 2), which are rows and columns of `tokens`."""
 
-        def only_places(_: nn.Module, inputs: tuple[Tensor]) -> Tensor:
-            return _at_tokens(inputs[0], tokens)[places[:, 0], places[:, 1]]
+        def select_positions(_: nn.Module, inputs: tuple[Tensor]) -> Tensor:
+            return _at_tokens(inputs[0], tokens)[positions[:, 0], positions[:, 1]]
 
         network = self.language_model()
-        with network.get_output_embeddings().register_forward_pre_hook(only_places):
+        with network.get_output_embeddings().register_forward_pre_hook(select_positions):
             return network(**self._inputs(tokens, context)).logits
 
     def _inputs(self, tokens: Tensor, context: Tensor | None) -> dict[str, Tensor]:
@@ -174,20 +181,22 @@ class MaskedTextEncoder(TextEncoder):
 class BertTextEncoder(MaskedTextEncoder):
     """A pretrained masked language model such as BERT or DistilBERT, frozen."""
 
+    HUB_NAMES = ("name",)
+
     def __init__(self, name: str = "distilbert/distilbert-base-uncased", width: int = 768) -> None:
         super().__init__(width)
         self.pretrained = _PretrainedText("AutoModelForMaskedLM", name, width)
 
     @cached_property
     def special(self) -> SpecialTokens:
-        it = self.pretrained.tokenizer
-        tokens = it.pad_token_id, it.cls_token_id, it.sep_token_id, it.mask_token_id
+        roles = ("pad", "cls", "sep", "mask")
+        tokens = [getattr(self.pretrained.tokenizer, f"{role}_token_id") for role in roles]
         if None in tokens:
             raise SggError(f"{self.pretrained.name} is not a masked language model like BERT")
         return SpecialTokens(*tokens)
 
     def language_model(self) -> Any:
-        return self.pretrained.on(self.anchor.device)
+        return self.pretrained.on(self.device_marker.device)
 
     def tokenize(self, texts: Sequence[str]) -> list[list[int]]:
         return self.pretrained.tokenizer(
@@ -232,7 +241,9 @@ class TinyTextEncoder(MaskedTextEncoder):
     def tokenize(self, texts: Sequence[str]) -> list[list[int]]:
         first = len(self.special)
         words = (re.findall(r"\w+", _spaced(text).lower())[:MAX_WORD_PIECES] for text in texts)
-        return [[first + crc32(it.encode()) % (self.TOKENS - first) for it in row] for row in words]
+        return [
+            [first + crc32(word.encode()) % (self.TOKENS - first) for word in row] for row in words
+        ]
 
 
 class _PretrainedText(HubModel):

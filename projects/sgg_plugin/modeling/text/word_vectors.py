@@ -14,7 +14,7 @@ BLEND_TEMPERATURE = 0.05
 
 
 class WordVectors(nn.Module):
-    """Known names need no text encoder once the model is saved. Any other costs one text pass.
+    """Text vectors of names. The known ones are saved with the model, and need no encoder.
 
     Args:
         known: the names to keep.
@@ -37,6 +37,7 @@ class WordVectors(nn.Module):
         self._lists: dict[tuple, Tensor] = {}
 
     def phrase(self, name: str) -> str:
+        """The text that a name is read as."""
         text = name.replace("_", " ").lower()
         return self.phrases.get(text, text)
 
@@ -55,19 +56,22 @@ class WordVectors(nn.Module):
         return vectors
 
     def forward(self, names: tuple[str, ...]) -> Tensor:
-        """(n, width) vectors, less the large part that all texts share. A new name becomes a
-        blend of the known names nearest to it, since the model has learned nothing elsewhere."""
+        """(n, width) centred vectors.
+
+        A new name becomes a blend of the nearest known ones, since the model has learned nothing
+        outside their span.
+        """
         key = names, self.table.device
         if key not in self._lists:
             if len(self._lists) == MAX_CACHED_LISTS:
                 self._lists.clear()
-            # They are kept, and training or full precision may use them later.
-            exact = torch.autocast(self.table.device.type, enabled=False)
-            with torch.inference_mode(False), torch.no_grad(), exact:
-                self._lists[key] = self._in_known_terms(names)
+            # The result is cached, so it must also suit training and full precision.
+            full_precision = torch.autocast(self.table.device.type, enabled=False)
+            with torch.inference_mode(False), torch.no_grad(), full_precision:
+                self._lists[key] = self._centre_and_blend(names)
         return self._lists[key]
 
-    def _in_known_terms(self, names: Sequence[str]) -> Tensor:
+    def _centre_and_blend(self, names: Sequence[str]) -> Tensor:
         vectors, centre = self.embed(names), self.table.float().mean(dim=0)
         vectors, known = F.normalize(vectors - centre), F.normalize(self.table.float() - centre)
         blends = (vectors @ known.T / BLEND_TEMPERATURE).softmax(dim=1) @ known

@@ -14,7 +14,7 @@ MATCH_IOU = 0.5
 
 
 class Captions(NamedTuple):
-    """C texts with their (C, 4) boxes, and their (C, 2) anchors among the (N, 4) regions."""
+    """C texts with their (C, 4) boxes, and their (C, 2) anchor rows among the (N, 4) regions."""
 
     texts: list[str]
     boxes: Tensor
@@ -22,49 +22,49 @@ class Captions(NamedTuple):
     regions: Tensor
 
 
-def sample_captions(one: dict[str, Any], regions: Tensor, most: int) -> Captions:
-    """Up to `most` of an input's region captions, or of its labels and triplets if it has none.
+def sample_captions(model_input: dict[str, Any], regions: Tensor, limit: int) -> Captions:
+    """Up to `limit` of an input's region captions, or of its labels and triplets if it has none.
 
     Args:
         regions: the input's own boxes, or detections if it has none.
     """
-    described = one.get("regions")
-    if described is None or not len(described):
-        texts, anchors = _annotations_as_captions(one)
-        chosen = torch.randperm(len(texts))[:most]
+    captioned = model_input.get("regions")
+    if captioned is None or not len(captioned):
+        texts, anchors = _annotations_as_captions(model_input)
+        chosen = torch.randperm(len(texts))[:limit]
         anchors = anchors[chosen].to(regions.device)
         boxes = enclosing_boxes(*regions[anchors].unbind(dim=1))
     else:
-        texts, chosen = described.captions, torch.randperm(len(described))[:most]
-        boxes = described.gt_boxes.tensor[chosen].to(regions.device)
+        texts, chosen = captioned.captions, torch.randperm(len(captioned))[:limit]
+        boxes = captioned.gt_boxes.tensor[chosen].to(regions.device)
         anchors, regions = find_anchors(boxes, regions)
     return Captions([texts[row] for row in chosen.tolist()], boxes, anchors, regions)
 
 
-def find_anchors(described: Tensor, regions: Tensor) -> tuple[Tensor, Tensor]:
+def find_anchors(captioned: Tensor, regions: Tensor) -> tuple[Tensor, Tensor]:
     """For each of (C, 4) boxes, the two regions, or the one twice, that together span it best.
 
     Returns:
         The (C, 2) anchors, and the regions. A box that none span joins them, as its own anchor.
     """
-    anchors = described.new_zeros(len(described), 2, dtype=torch.long)
+    anchors = captioned.new_zeros(len(captioned), 2, dtype=torch.long)
     unmatched = torch.ones_like(anchors[:, 0], dtype=torch.bool)
     if len(regions):
         pairs = torch.triu_indices(len(regions), len(regions), device=regions.device).T
-        spans = aligned_iou(described[:, None], enclosing_boxes(*regions[pairs].unbind(dim=1)))
+        spans = aligned_iou(captioned[:, None], enclosing_boxes(*regions[pairs].unbind(dim=1)))
         # A region spans the same box with each that it contains; the larger ends win such ties.
-        sizes = aligned_iou(described[:, None], regions)[:, pairs].sum(dim=2)
+        sizes = aligned_iou(captioned[:, None], regions)[:, pairs].sum(dim=2)
         best = (spans + 1e-3 * sizes).argmax(dim=1)
         anchors, unmatched = pairs[best], spans.gather(1, best[:, None])[:, 0] < MATCH_IOU
-    own_rows = len(regions) + unmatched.cumsum(dim=0) - 1
-    anchors = torch.where(unmatched[:, None], own_rows[:, None], anchors)
-    return anchors, torch.cat([regions, described[unmatched]])
+    added_rows = len(regions) + unmatched.cumsum(dim=0) - 1
+    anchors = torch.where(unmatched[:, None], added_rows[:, None], anchors)
+    return anchors, torch.cat([regions, captioned[unmatched]])
 
 
-def one_word_away(texts: list[str], most: int) -> list[str]:
-    """Up to `most` variants of each text. In each, one word gives way to another that some text
-    has before the same next word: "tied to" becomes "wired to".
+def one_word_away(texts: list[str], limit: int) -> list[str]:
+    """Up to `limit` variants of each text, each with one word replaced.
 
+    The new word is one that some text has before the same next word: "tied to" becomes "wired to".
     A batch's true captions mostly differ in their objects, so they alone teach few predicates.
     """
     sentences = [text.split() for text in dict.fromkeys(texts)]
@@ -74,20 +74,20 @@ def one_word_away(texts: list[str], most: int) -> list[str]:
             before[following].add(word)
     variants = []
     for words in sentences:
-        own = [
-            " ".join([*words[:at], random.choice(others), *words[at + 1 :]])
-            for at, (word, following) in enumerate(pairwise(words))
+        candidates = [
+            " ".join([*words[:index], random.choice(others), *words[index + 1 :]])
+            for index, (word, following) in enumerate(pairwise(words))
             if (others := sorted(before[following] - {word}))
         ]
-        variants += random.sample(own, min(most, len(own)))
+        variants += random.sample(candidates, min(limit, len(candidates)))
     return variants
 
 
-def _annotations_as_captions(one: dict[str, Any]) -> tuple[list[str], Tensor]:
-    names, relations = one["vocabulary"], one["relations"]
-    labels = [names.objects[label] for label in one["instances"].gt_classes.tolist()]
+def _annotations_as_captions(model_input: dict[str, Any]) -> tuple[list[str], Tensor]:
+    vocabulary, relations = model_input["vocabulary"], model_input["relations"]
+    labels = [vocabulary.objects[label] for label in model_input["instances"].gt_classes.tolist()]
     triplets = [
-        f"{labels[s]} {names.predicates[k]} {labels[o]}"
+        f"{labels[s]} {vocabulary.predicates[k]} {labels[o]}"
         for (s, o), k in zip(relations.pairs.tolist(), relations.predicates.tolist(), strict=True)
     ]
     alone = torch.arange(len(labels))[:, None].expand(-1, 2)

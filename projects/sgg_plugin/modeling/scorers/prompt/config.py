@@ -14,18 +14,24 @@ TEXT_ENCODERS = {"bert": BertTextEncoder, "siglip": SiglipTextEncoder, "tiny": T
 
 
 def add_prompt_config(cfg: CfgNode) -> None:
+    """Add `MODEL.PROMPT`."""
     cfg.MODEL.PROMPT = CfgNode(dict(KIND="hard", TEMPERATURE=0.07, MAX_PAIRS=200, TEXT="bert"))
     # Arguments of the text encoder and of RelationTransformer, by their own names.
     cfg.MODEL.PROMPT.TEXT_OPTIONS = CfgNode(new_allowed=True)
     cfg.MODEL.PROMPT.IMAGE_OPTIONS = CfgNode(new_allowed=True)
 
 
-def build_prompt(own: CfgNode, detector: Detector) -> PromptScorer:
-    for key, known in (("KIND", PROMPTS), ("TEXT", TEXT_ENCODERS)):
-        if own[key] not in known:
-            raise SggError(f"MODEL.PROMPT.{key} is one of {', '.join(known)}, not {own[key]!r}")
+def build_prompt(options: CfgNode, detector: Detector) -> PromptScorer:
+    """The scorer that `MODEL.PROMPT` describes."""
+    for key, choices in (("KIND", PROMPTS), ("TEXT", TEXT_ENCODERS)):
+        if options[key] not in choices:
+            raise SggError(
+                f"MODEL.PROMPT.{key} is one of {', '.join(choices)}, not {options[key]!r}"
+            )
     shapes = detector.output_shape()
     strides = {name: shape.stride for name, shape in shapes.items()}
-    image = RelationTransformer(strides, next(iter(shapes.values())).channels, **own.IMAGE_OPTIONS)
-    encoders = VisualRelationModel(image, TEXT_ENCODERS[own.TEXT](**own.TEXT_OPTIONS))
-    return PROMPTS[own.KIND](encoders, own.TEMPERATURE, own.MAX_PAIRS)
+    image = RelationTransformer(
+        strides, next(iter(shapes.values())).channels, **options.IMAGE_OPTIONS
+    )
+    encoders = VisualRelationModel(image, TEXT_ENCODERS[options.TEXT](**options.TEXT_OPTIONS))
+    return PROMPTS[options.KIND](encoders, options.TEMPERATURE, options.MAX_PAIRS)

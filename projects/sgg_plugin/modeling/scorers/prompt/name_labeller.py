@@ -2,29 +2,29 @@
 
 from torch import Tensor
 
-from ....structures import Scenes, translate_ids
-from ...detectors.objects import BoxLabeller, Names
+from ....structures import Names, Scenes, translate_ids
+from ...detectors import BoxLabeller
 from .visual_relation import VisualRelationModel
 
 
 class NameLabeller(BoxLabeller):
     """Gives a box the name that would be its best caption. It has no weights of its own.
 
-    Where the detector's class is one of the names, that counts as far as the detector is sure.
+    A detector's class that is among the names is mixed in, weighted by its score.
 
     Args:
-        rivals: names that compete with those asked for. Without them, asking for "dog" alone
+        distractors: names that compete with those asked for. Without them, asking for "dog" alone
             would make every box a dog.
     """
 
-    def __init__(self, encoders: VisualRelationModel, rivals: Names) -> None:
+    def __init__(self, encoders: VisualRelationModel, distractors: Names) -> None:
         super().__init__()
         self.name_logits = encoders.name_logits  # the scorer owns the encoders
-        self.rivals = rivals
+        self.distractors = distractors
 
     def forward(self, scenes: Scenes, names: Names) -> Tensor:
-        logits = self.name_logits(scenes, tuple(dict.fromkeys(names + self.rivals)))
-        opinion = translate_ids(scenes.labels, scenes.vocabulary.objects, names)[:, None]
-        sureness = scenes.scores[:, None] * (opinion >= 0)
-        own = logits.softmax(dim=1)[:, : len(names)] * (1 - sureness)
-        return own.scatter_add(1, opinion.clamp(min=0), sureness)
+        logits = self.name_logits(scenes, tuple(dict.fromkeys(names + self.distractors)))
+        labels = translate_ids(scenes.labels, scenes.vocabulary.objects, names)[:, None]
+        weights = scenes.scores[:, None] * (labels >= 0)
+        probabilities = logits.softmax(dim=1)[:, : len(names)] * (1 - weights)
+        return probabilities.scatter_add(1, labels.clamp(min=0), weights)

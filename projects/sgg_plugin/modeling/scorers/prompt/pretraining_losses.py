@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ...scorer import predicate_loss as mean_cross_entropy
+from ...scorer import mean_cross_entropy
 from ...text import MaskedTextEncoder
 from .relation_transformer import Encoded
 from .visual_relation import cosines
@@ -20,8 +20,8 @@ def contrastive_loss(regions: Tensor, texts: Tensor, text_of: Tensor, temperatur
     """
     logits = cosines(regions, texts) / temperature
     rows = torch.arange(len(text_of), device=text_of.device)
-    twins = (text_of[:, None] == text_of) & (rows[:, None] != rows)
-    to_regions = logits.T[text_of].masked_fill(twins, -torch.inf)
+    same_caption = (text_of[:, None] == text_of) & (rows[:, None] != rows)
+    to_regions = logits.T[text_of].masked_fill(same_caption, -torch.inf)
     return (F.cross_entropy(logits, text_of) + F.cross_entropy(to_regions, rows)) / 2
 
 
@@ -30,20 +30,22 @@ def masked_region_loss(
 ) -> Tensor:
     """The output at a masked region must pick its true feature among the batch's (N, D)."""
     rows = encoded.context_rows
-    places = (masked[rows] & (rows >= 0)).nonzero(as_tuple=True)
-    logits = cosines(encoded.context[places], features.detach()) / temperature
-    return mean_cross_entropy(logits, rows[places])
+    positions = (masked[rows] & (rows >= 0)).nonzero(as_tuple=True)
+    logits = cosines(encoded.context[positions], features.detach()) / temperature
+    return mean_cross_entropy(logits, rows[positions])
 
 
 def masked_token_loss(
     text: MaskedTextEncoder, captions: list[str], context: Tensor, rate: float
 ) -> Tensor:
-    """Hide a share of each caption's words, at least one, and guess them from the rest and from
-    the (C, L, width) vectors decoded from its region."""
+    """Cross-entropy of a share of each caption's words, at least one, which are masked.
+
+    The encoder reads the other words, and the (C, L, width) vectors decoded from the region.
+    """
     tokens = text.pad(text.tokenize(captions))
     words = text.is_word(tokens)
     draws = torch.rand_like(tokens, dtype=torch.float).where(words, 2)
     hidden = words & (draws <= draws.amin(dim=1, keepdim=True).clamp(min=rate))
-    places = hidden.nonzero()
-    logits = text.guess(tokens.masked_fill(hidden, text.special.mask), context, places)
-    return mean_cross_entropy(logits, tokens[places[:, 0], places[:, 1]])
+    positions = hidden.nonzero()
+    logits = text.predict_tokens(tokens.masked_fill(hidden, text.special.mask), context, positions)
+    return mean_cross_entropy(logits, tokens[positions[:, 0], positions[:, 1]])

@@ -10,7 +10,7 @@ from ....errors import SggError
 from ....limits import MAX_PROMPTS
 from ....structures import Scenes
 from ...sampling import PairTargets
-from ...scorer import BoxDescriptions, PairScorer, PairScores, predicate_loss
+from ...scorer import BoxDescriptions, PairScorer, PairScores, mean_cross_entropy
 from .relatedness import Relatedness
 from .relation_transformer import Regions
 from .visual_relation import (
@@ -26,14 +26,14 @@ PROMPTS_PER_PASS = 16_384
 
 class _PerBox(NamedTuple):
     regions: Regions
-    ends: Tensor
+    role_features: Tensor
 
 
 class PromptScorer(PairScorer):
-    """p(predicate) = p(related) x p(predicate | related), and a prompt gives the second factor.
+    """The base of both prompts: p(predicate) = p(related) x p(predicate | related).
 
-    The first is cheap, and bounds the product. So training prompts only related pairs, and
-    inference only those whose bound is highest.
+    A prompt gives the second factor. The first is cheap, and bounds the product. So training
+    prompts only related pairs, and inference only those whose bound is highest.
 
     Args:
         encoders: are frozen here.
@@ -64,33 +64,33 @@ class PromptScorer(PairScorer):
         if torch.compiler.is_exporting():
             raise SggError("its prompts are text that is written anew for each pair")
         regions = self.encoders.image.regions(scenes)
-        names = [scenes.vocabulary.objects[label] for label in scenes.labels.tolist()]
-        ends = self.relatedness.describe(regions.features, self.encoders.text.embed(names))
-        return BoxDescriptions(regions.features, _PerBox(regions, ends))
+        names = [scenes.vocabulary.objects[label] for label in scenes.matched_labels.tolist()]
+        role_features = self.relatedness.describe(regions.features, self.encoders.text.embed(names))
+        return BoxDescriptions(regions.features, _PerBox(regions, role_features))
 
     def shortlist(self, scenes: Scenes, boxes: BoxDescriptions, pairs: Tensor) -> Tensor:
         if self.max_pairs is None or len(pairs) <= self.max_pairs:
             return pairs
-        related = self.relatedness(scenes, boxes.state.ends, pairs).sigmoid()
+        related = self.relatedness(scenes, boxes.state.role_features, pairs).sigmoid()
         bounds = related * scenes.scores[pairs].prod(dim=1)
         return pairs[bounds.topk(self.max_pairs).indices.sort().values]
 
     def forward(self, scenes: Scenes, boxes: BoxDescriptions, pairs: Tensor) -> PairScores:
-        related = self.relatedness(scenes, boxes.state.ends, pairs)[:, None]
+        related = self.relatedness(scenes, boxes.state.role_features, pairs)[:, None]
         logits, features = self._prompt(scenes, boxes, pairs)
         return PairScores(torch.cat([-related, logits.log_softmax(dim=1)], dim=1), features)
 
     def losses(self, scenes: Scenes, targets: PairTargets, sample: Tensor) -> dict[str, Tensor]:
         pairs, index = targets.gather(sample)
-        boxes, outcomes = self.describe_boxes(scenes), targets.outcomes[index]
-        related = self.relatedness(scenes, boxes.state.ends, pairs)
-        truth = (outcomes > 0).float()
-        errors = F.binary_cross_entropy_with_logits(related, truth, reduction="sum")
-        [rows] = outcomes.nonzero(as_tuple=True)
+        boxes, labels = self.describe_boxes(scenes), targets.labels[index]
+        related = self.relatedness(scenes, boxes.state.role_features, pairs)
+        is_related = (labels > 0).float()
+        errors = F.binary_cross_entropy_with_logits(related, is_related, reduction="sum")
+        [rows] = labels.nonzero(as_tuple=True)
         logits = self._prompt(scenes, boxes, pairs[rows]).logits
         return {
             "loss_related": errors / max(len(rows), 1),
-            "loss_predicate": predicate_loss(logits, outcomes[rows] - 1)
+            "loss_predicate": mean_cross_entropy(logits, labels[rows] - 1)
             if len(rows)
             else idle_loss(self, pairs.device),
         }
@@ -102,7 +102,7 @@ class PromptScorer(PairScorer):
             widths = len(predicates), 3 * self.encoders.image.width
             return PairScores(*(scenes.boxes.new_zeros(0, width) for width in widths))
         triples = self.encoders.image(boxes.state.regions, pairs)
-        names = [(objects[s], objects[o]) for s, o in scenes.labels[pairs].tolist()]
+        names = [(objects[s], objects[o]) for s, o in scenes.matched_labels[pairs].tolist()]
         logits = self.similarities(triples, names, predicates) / self.temperature
         return PairScores(logits, triples.flatten(1))
 
@@ -130,20 +130,21 @@ class HardPrompt(PromptScorer):
                 f"{len(names):,} pairs and {len(predicates):,} predicates make more sentences than "
                 f"the limit of {MAX_PROMPTS:,}; the soft prompt reads each predicate only once"
             )
-        seen = self.encoders.project(triples) + self.projection(triples.flatten(1))
+        visual = self.encoders.project(triples) + self.projection(triples.flatten(1))
         step = max(PROMPTS_PER_PASS // len(predicates), 1)
         parts = []
         for start in range(0, len(names), step):
             part = slice(start, start + step)
             sentences = [f"{s} {k} {o}" for s, o in names[part] for k in predicates]
-            read = self.encoders.text.embed(sentences).unflatten(0, (-1, len(predicates)))
-            parts.append(cosines(seen[part, None], read)[:, 0])
+            textual = self.encoders.text.embed(sentences).unflatten(0, (-1, len(predicates)))
+            parts.append(cosines(visual[part, None], textual)[:, 0])
         return torch.cat(parts)
 
 
 class SoftPrompt(PromptScorer):
-    """Has the text encoder read "context subject [MASK] object", where the context is decoded
-    from the pair, and compares its output at the mask with each predicate's name.
+    """Compares each predicate's name with the text encoder's output at a mask token.
+
+    The encoder reads "context subject [MASK] object", with the context decoded from the pair.
 
     Args:
         length: the number of context vectors.

@@ -9,7 +9,6 @@ from torch.nn import functional as F
 
 from ....errors import SggError
 from ....layers.boxes import aligned_iou, enclosing_boxes
-from ....layers.linear import FastLinear
 from ....layers.padding import pad
 from ....layers.pooling import FeaturePool
 from ....structures import Scenes
@@ -28,7 +27,7 @@ class Regions(NamedTuple):
 
 
 class Encoded(NamedTuple):
-    """For P pairs with M context slots each.
+    """The transformer's outputs for P pairs with M context slots each.
 
     Attributes:
         triples: (P, 3, D) outputs at the first anchor, the union and the second anchor.
@@ -42,8 +41,9 @@ class Encoded(NamedTuple):
 
 
 class RelationTransformer(nn.Module):
-    """It runs twice for a pair: on [anchor, anchor, context] and on [union, context].
+    """Encodes a pair of regions, its anchors, with their union and the regions around them.
 
+    It runs twice for a pair: on [anchor, anchor, context] and on [union, context].
     Only their positions tell the two anchors apart, so a pair and its reverse share both runs.
 
     Args:
@@ -77,15 +77,17 @@ class RelationTransformer(nn.Module):
         self.norm = nn.LayerNorm(width)
 
     def require_features(self, detector: Detector) -> None:
-        theirs = {name: (it.stride, it.channels) for name, it in detector.output_shape().items()}
-        ours = {name: (stride, self.channels) for name, stride in self.strides.items()}
-        if not ours or not ours.items() <= theirs.items():
+        """Refuse a detector that lacks the maps that this reads."""
+        available = {name: (x.stride, x.channels) for name, x in detector.output_shape().items()}
+        required = {name: (stride, self.channels) for name, stride in self.strides.items()}
+        if not required or not required.items() <= available.items():
             raise SggError(
-                f"the relation transformer reads the maps {ours}, as (stride, channels), but the "
-                f"detector gives {theirs}"
+                f"the relation transformer reads the maps {required}, as (stride, channels), but "
+                f"the detector gives {available}"
             )
 
     def regions(self, scenes: Scenes) -> Regions:
+        """The boxes with their pooled features."""
         maps = [scenes.features[name] for name in self.strides]
         pool = FeaturePool(maps, list(self.strides.values()), self.pool_size)
         features = self.appearance(pool(scenes.boxes, scenes.image_index))
@@ -95,8 +97,8 @@ class RelationTransformer(nn.Module):
     def forward(self, regions: Regions, pairs: Tensor) -> Tensor:
         """(P, 2) subjects and objects -> (P, 3, D) at the subject, the union and the object."""
         count = len(regions.features)
-        ends = pairs.sort(dim=1).values
-        keys, of_pair = torch.unique(ends[:, 0] * count + ends[:, 1], return_inverse=True)
+        ordered = pairs.sort(dim=1).values
+        keys, of_pair = torch.unique(ordered[:, 0] * count + ordered[:, 1], return_inverse=True)
         anchors = torch.stack([keys // count, keys % count], dim=1)
         unions = enclosing_boxes(*regions.scenes.boxes[anchors].unbind(dim=1))
         triples = self.encode(regions, anchors, unions).triples[of_pair]
@@ -105,7 +107,8 @@ class RelationTransformer(nn.Module):
     def encode(
         self, regions: Regions, anchors: Tensor, unions: Tensor, masked: Tensor | None = None
     ) -> Encoded:
-        """
+        """Run the transformer on P pairs.
+
         Args:
             anchors: (P, 2) regions. Both may be the same.
             unions: (P, 4) the boxes around them.
@@ -113,17 +116,23 @@ class RelationTransformer(nn.Module):
         """
         boxes, image = regions.scenes.boxes, regions.scenes.image_index[anchors[:, 0]]
         rows = self._context_rows(regions.rows[image], boxes, anchors, unions)
-        looks = regions.features[rows]
+        roi_features = regions.features[rows]
         if masked is not None:
-            looks = torch.where(masked[rows, None], self.mask_token, looks)
-        context = self._tokens(looks, boxes[rows], unions, CONTEXT)
-        ends = self._tokens(regions.features[anchors], boxes[anchors], unions, ANCHOR)
-        whole = self.appearance(regions.pool(unions, image))
-        whole = self._tokens(whole[:, None], unions[:, None], unions, UNION)
+            roi_features = torch.where(masked[rows, None], self.mask_token, roi_features)
+        context = self._tokens(roi_features, boxes[rows], unions, CONTEXT)
+        anchor_tokens = self._tokens(regions.features[anchors], boxes[anchors], unions, ANCHOR)
+        union_token = self.appearance(regions.pool(unions, image))
+        union_token = self._tokens(union_token[:, None], unions[:, None], unions, UNION)
 
-        ends = self._run(ends, context, rows >= 0, outputs=2)
-        whole = self._run(whole, context, rows >= 0, outputs=1 if masked is None else None)
-        return Encoded(torch.stack([ends[:, 0], whole[:, 0], ends[:, 1]], 1), whole[:, 1:], rows)
+        anchor_tokens = self._run(anchor_tokens, context, rows >= 0, outputs=2)
+        union_token = self._run(
+            union_token, context, rows >= 0, outputs=1 if masked is None else None
+        )
+        return Encoded(
+            torch.stack([anchor_tokens[:, 0], union_token[:, 0], anchor_tokens[:, 1]], 1),
+            union_token[:, 1:],
+            rows,
+        )
 
     def _context_rows(self, rows: Tensor, boxes: Tensor, anchors: Tensor, unions: Tensor) -> Tensor:
         is_other = (rows >= 0) & (rows[:, :, None] != anchors[:, None]).all(dim=2)
@@ -131,12 +140,18 @@ class RelationTransformer(nn.Module):
         best = overlaps.topk(min(self.context, rows.shape[1]), dim=1)
         return rows.gather(1, best.indices).where(best.values > 0, -1)
 
-    def _tokens(self, looks: Tensor, boxes: Tensor, unions: Tensor, kind: int) -> Tensor:
-        return looks + self.position(places_within(boxes, unions[:, None])) + self.kinds[kind]
+    def _tokens(self, roi_features: Tensor, boxes: Tensor, unions: Tensor, kind: int) -> Tensor:
+        return (
+            roi_features
+            + self.position(relative_positions(boxes, unions[:, None]))
+            + self.kinds[kind]
+        )
 
-    def _run(self, own: Tensor, context: Tensor, present: Tensor, outputs: int | None) -> Tensor:
-        tokens = torch.cat([own, context], dim=1)
-        present = F.pad(present, (own.shape[1], 0), value=True)
+    def _run(
+        self, leading: Tensor, context: Tensor, present: Tensor, outputs: int | None
+    ) -> Tensor:
+        tokens = torch.cat([leading, context], dim=1)
+        present = F.pad(present, (leading.shape[1], 0), value=True)
         for layer in self.layers:
             tokens = layer(tokens, present, outputs if layer is self.layers[-1] else None)
         return self.norm(tokens)
@@ -149,15 +164,15 @@ class _Layer(nn.Module):
         super().__init__()
         self.heads = heads
         self.attention_norm, self.mlp_norm = nn.LayerNorm(width), nn.LayerNorm(width)
-        self.query, self.key_value = FastLinear(width, width), FastLinear(width, 2 * width)
-        self.output, self.mlp = FastLinear(width, width), mlp(width, 2 * width, width)
+        self.query, self.key_value = nn.Linear(width, width), nn.Linear(width, 2 * width)
+        self.output, self.mlp = nn.Linear(width, width), mlp(width, 2 * width, width)
 
     def forward(self, tokens: Tensor, present: Tensor, outputs: int | None) -> Tensor:
         """(P, T, D) tokens and (P, T) which are no padding -> the first `outputs` tokens."""
         normed = self.attention_norm(tokens)
         query, key, value = (
-            each.unflatten(2, (self.heads, -1)).transpose(1, 2)
-            for each in (self.query(normed[:, :outputs]), *self.key_value(normed).chunk(2, dim=2))
+            x.unflatten(2, (self.heads, -1)).transpose(1, 2)
+            for x in (self.query(normed[:, :outputs]), *self.key_value(normed).chunk(2, dim=2))
         )
         attended = F.scaled_dot_product_attention(query, key, value, present[:, None, None])
         tokens = tokens[:, :outputs] + self.output(attended.transpose(1, 2).flatten(2))
@@ -165,12 +180,13 @@ class _Layer(nn.Module):
 
 
 def mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(FastLinear(inputs, hidden), nn.ReLU(), FastLinear(hidden, outputs))
+    """Two linear layers with a ReLU between."""
+    return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, outputs))
 
 
-def places_within(boxes: Tensor, frames: Tensor) -> Tensor:
+def relative_positions(boxes: Tensor, frames: Tensor) -> Tensor:
     """(..., 4), (..., 4) -> (..., 7): a box's corners and size in its frame, and its aspect."""
-    sides, frame_sides = ((it[..., 2:] - it[..., :2]).clamp(min=1) for it in (boxes, frames))
+    sides, frame_sides = ((x[..., 2:] - x[..., :2]).clamp(min=1) for x in (boxes, frames))
     corners = (boxes - frames[..., :2].tile(2)) / frame_sides.tile(2)
     aspect = sides[..., :1] / sides[..., 1:]
     return torch.cat([(2 * corners - 1).asinh(), (sides / frame_sides).log(), aspect.log()], -1)

@@ -25,8 +25,7 @@ class VisualRelationModel(nn.Module):
         self.projection = nn.Linear(image.width, text.width)
 
     def project(self, triples: Tensor) -> Tensor:
-        """(P, 3, D) -> (P, text width). A caption does not say which anchor is its subject, so
-        their order plays no part."""
+        """(P, 3, D) -> (P, text width), in any order: a caption does not mark its subject."""
         return self.projection(triples.mean(dim=1))
 
     def name_logits(self, scenes: Scenes, names: tuple[str, ...]) -> Tensor:
@@ -58,6 +57,7 @@ class VisualToText(nn.Module):
 
 
 def masked_language_model(text: TextEncoder, purpose: str, remedy: str) -> MaskedTextEncoder:
+    """`text`, or a refusal if it has no mask token."""
     if not isinstance(text, MaskedTextEncoder):
         raise SggError(
             f"{purpose} reads the text encoder's output at a mask token, and "
@@ -74,5 +74,5 @@ def cosines(first: Tensor, second: Tensor) -> Tensor:
 
 def idle_loss(module: nn.Module, device: torch.device) -> Tensor:
     """Zero, for a batch with nothing to learn. It reaches every weight, as DDP needs."""
-    trained = (each.flatten()[0] for each in module.parameters() if each.requires_grad)
+    trained = (weights.flatten()[0] for weights in module.parameters() if weights.requires_grad)
     return 0 * sum(trained, torch.zeros((), device=device))

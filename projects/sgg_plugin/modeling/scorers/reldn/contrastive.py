@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ...sampling import PairTargets, draw
+from ...sampling import PairTargets, sample_pairs
 
 NAMES = ("class_agnostic", "entity_class_aware", "predicate_aware")
 
@@ -14,7 +14,7 @@ NAMES = ("class_agnostic", "entity_class_aware", "predicate_aware")
 def contrastive_losses(
     logits: Tensor,
     anchors: Tensor,
-    outcomes: Tensor,
+    labels: Tensor,
     partner_classes: Tensor,
     margin: float = 0.2,
     image_index: Tensor | None = None,
@@ -29,13 +29,13 @@ def contrastive_losses(
     Args:
         logits: (P, 1 + predicates).
         anchors: (P,) the box that each pair shares, numbered across images.
-        outcomes: (P,) 0 for unrelated pairs, else 1 + the predicate.
+        labels: (P,) 0 for unrelated pairs, else 1 + the predicate.
         partner_classes: (P,) the other box's class, or -1 if it matches no true box.
         image_index: (P,), where there are several images.
     """
-    related = outcomes > 0
+    related = labels > 0
     affinity = 1 - logits.float().softmax(dim=1)[:, 0]
-    predicates = torch.where(related, outcomes, logits[:, 1:].argmax(dim=1) + 1)
+    predicates = torch.where(related, labels, logits[:, 1:].argmax(dim=1) + 1)
     subgroups = torch.stack([torch.zeros_like(anchors), partner_classes, predicates])
     kinds = torch.arange(len(NAMES), device=anchors.device)[:, None]
     keys = ((anchors * len(NAMES) + kinds) << 24) + subgroups + 1
@@ -69,39 +69,40 @@ class ContrastiveLosses:
     pairs: int = 128
 
     def sample(self, targets: PairTargets) -> list[Tensor]:
-        """A (B, N, N) mask a side. Unrelated pairs with two true ends, the hardest, come first."""
-        related = targets.outcomes > 0
-        true_ends = targets.is_subject[:, :, None], targets.is_object[:, None]
+        """A (B, N, N) mask a side. Negatives of a true subject and a true object come first."""
+        related = targets.labels > 0
+        role_masks = targets.is_subject[:, :, None], targets.is_object[:, None]
         return [
-            draw(targets.eligible & related, self.pairs)
-            | draw(targets.eligible & ~related & anchor, self.pairs, first=partner)
-            for anchor, partner in (true_ends, true_ends[::-1])
+            sample_pairs(targets.eligible & related, self.pairs)
+            | sample_pairs(targets.eligible & ~related & anchor, self.pairs, first=partner)
+            for anchor, partner in (role_masks, role_masks[::-1])
         ]
 
     def __call__(
         self,
         logits: Tensor,
-        labels: Tensor,
+        box_classes: Tensor,
         targets: PairTargets,
         index: tuple[Tensor, ...],
         samples: Sequence[Tensor],
     ) -> dict[str, Tensor]:
-        """
+        """The three weighted losses, by name.
+
         Args:
             logits: (P, 1 + predicates) for the pairs at `index`, which include both `samples`.
-            labels: (N,) the classes of the boxes in `Scenes`.
+            box_classes: (N,) the classes of the boxes in `Scenes`.
         """
         total = logits.new_zeros(len(NAMES), dtype=torch.float)
         for side, is_partner in enumerate([targets.is_object, targets.is_subject]):
             rows = samples[side][index].nonzero()[:, 0]
-            image, *ends = own = tuple(each[rows] for each in index)
-            anchors, partners = ends[side], ends[1 - side]
+            image, *box_rows = side_index = tuple(positions[rows] for positions in index)
+            anchors, partners = box_rows[side], box_rows[1 - side]
             starts = targets.starts[image]
             total = total + contrastive_losses(
                 logits.index_select(0, rows),
                 starts + anchors,
-                targets.outcomes[own],
-                labels[starts + partners].where(is_partner[image, partners], -1),
+                targets.labels[side_index],
+                box_classes[starts + partners].where(is_partner[image, partners], -1),
                 self.margin,
                 image,
                 len(targets.starts),

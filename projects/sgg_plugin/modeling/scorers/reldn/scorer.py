@@ -8,7 +8,7 @@ from torch import Tensor
 from ....errors import SggError
 from ....structures import Scenes
 from ...sampling import PairTargets
-from ...scorer import BoxDescriptions, PairScorer, PairScores, predicate_loss
+from ...scorer import BoxDescriptions, PairScorer, PairScores, mean_cross_entropy
 from .contrastive import ContrastiveLosses
 from .semantic import SemanticModule
 from .spatial import SpatialModule
@@ -40,7 +40,7 @@ class RelDNScorer(PairScorer):
     def forward(self, scenes: Scenes, boxes: BoxDescriptions, pairs: Tensor) -> PairScores:
         terms = []
         if self.semantic is not None:
-            prior = self.semantic(scenes, pairs)
+            prior = self.semantic(scenes.matched_labels[pairs])
             terms.append(PairScores(prior, prior))
         if self.spatial is not None:
             terms.append(self.spatial(scenes, pairs))
@@ -56,7 +56,7 @@ class RelDNScorer(PairScorer):
         pairs, index = targets.gather(reduce(or_, sides, sample))
         logits = self(scenes, self.describe_boxes(scenes), pairs).logits
         rows = sample[index].nonzero()[:, 0]
-        main = predicate_loss(logits.index_select(0, rows), targets.outcomes[index][rows])
-        return {"loss_predicate": main} | self.contrastive(
-            logits, scenes.labels, targets, index, sides
+        loss = mean_cross_entropy(logits.index_select(0, rows), targets.labels[index][rows])
+        return {"loss_predicate": loss} | self.contrastive(
+            logits, scenes.matched_labels, targets, index, sides
         )

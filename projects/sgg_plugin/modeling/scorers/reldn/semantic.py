@@ -6,7 +6,6 @@ from torch import Tensor, nn
 
 from ....errors import SggError
 from ....graph import Vocabulary
-from ....structures import Scenes, translate_ids
 
 MAX_ENTRIES = 200_000_000
 
@@ -20,8 +19,8 @@ class SemanticModule(nn.Module):
 
     def __init__(self, vocabulary: Vocabulary, counts: np.ndarray | None = None) -> None:
         super().__init__()
-        self.names = vocabulary.objects
-        shape = (len(self.names), len(self.names), 1 + len(vocabulary.predicates))
+        self.num_classes = len(vocabulary.objects)
+        shape = (self.num_classes, self.num_classes, 1 + len(vocabulary.predicates))
         if np.prod(shape) > MAX_ENTRIES:
             raise SggError(
                 f"a frequency table for {shape[0]:,} classes is too large; keep fewer classes, "
@@ -29,14 +28,14 @@ class SemanticModule(nn.Module):
             )
         table = torch.zeros(shape)
         if counts is not None:
-            subjects, objects, outcomes, amounts = torch.as_tensor(counts).T
-            table[subjects, objects, outcomes] = amounts.float()
+            subjects, objects, predicates, totals = torch.as_tensor(counts).T
+            table[subjects, objects, predicates] = totals.float()
             table[:, :, 0] += 1
             table = (table / table.sum(dim=2, keepdim=True) + 0.001).log()
-        self.bias = nn.Parameter(table.flatten(0, 1))  # named so, it trains as biases do
+        self.bias = nn.Parameter(table.flatten(0, 1))  # the name exempts it from weight decay
 
-    def forward(self, scenes: Scenes, pairs: Tensor) -> Tensor:
-        """(P, 2) -> (P, 1 + predicates). A class that the model never saw adds nothing."""
-        labels = translate_ids(scenes.labels, scenes.vocabulary.objects, self.names)[pairs]
-        rows = (labels[:, 0] * len(self.names) + labels[:, 1]).clamp(min=0)
-        return self.bias.index_select(0, rows) * (labels >= 0).all(dim=1, keepdim=True)
+    def forward(self, labels: Tensor) -> Tensor:
+        """Subject and object classes (P, 2) -> logits (P, 1 + predicates); 0 for a new class."""
+        is_known = (labels < self.num_classes).all(dim=1)
+        rows = (labels[:, 0] * self.num_classes + labels[:, 1]) * is_known
+        return self.bias.index_select(0, rows) * is_known[:, None]

@@ -10,7 +10,9 @@ from ...scorer import PairScores
 
 
 class SpatialModule(nn.Module):
-    def __init__(self, outcomes: int, width: int = 64) -> None:
+    """An MLP from `spatial_features` to `num_logits`, which is 1 + the predicates."""
+
+    def __init__(self, num_logits: int, width: int = 64) -> None:
         super().__init__()
         self.hidden = nn.Sequential(
             xavier_linear(28, width),
@@ -18,7 +20,7 @@ class SpatialModule(nn.Module):
             xavier_linear(width, width),
             nn.LeakyReLU(0.1),
         )
-        self.output = xavier_linear(width, outcomes)
+        self.output = xavier_linear(width, num_logits)
 
     def forward(self, scenes: Scenes, pairs: Tensor) -> PairScores:
         sizes = scenes.image_sizes[scenes.image_index[pairs[:, 0]]]
@@ -26,12 +28,12 @@ class SpatialModule(nn.Module):
         return PairScores(self.output(features), features)
 
 
-def spatial_features(ends: Tensor, image_sizes: Tensor) -> Tensor:
+def spatial_features(pair_boxes: Tensor, image_sizes: Tensor) -> Tensor:
     """Subject and object boxes (P, 2, 4), and widths and heights (P, 2) -> (P, 28).
 
-    Three deltas (subject to object, subject to union, union to object), then each end's place.
+    Three deltas (subject to object, subject to union, union to object), then each box's position.
     """
-    boxes = torch.cat([ends, enclosing_boxes(ends[:, :1], ends[:, 1:])], dim=1)
+    boxes = torch.cat([pair_boxes, enclosing_boxes(pair_boxes[:, :1], pair_boxes[:, 1:])], dim=1)
     centres = (boxes[..., :2] + boxes[..., 2:]) / 2
     sides = (boxes[..., 2:] - boxes[..., :2]).clamp(min=1)  # an empty box stays finite
     start, end = [0, 0, 2], [1, 2, 1]
@@ -40,5 +42,5 @@ def spatial_features(ends: Tensor, image_sizes: Tensor) -> Tensor:
     deltas = torch.cat([offsets / sides[:, start], ratios, -offsets / sides[:, end]], dim=2)
 
     shares = sides[:, :2] / image_sizes[:, None]
-    places = [ends / image_sizes.repeat(1, 2)[:, None], shares[..., :1] * shares[..., 1:]]
-    return torch.cat([deltas.flatten(1), torch.cat(places, dim=2).flatten(1)], dim=1)
+    positions = [pair_boxes / image_sizes.repeat(1, 2)[:, None], shares[..., :1] * shares[..., 1:]]
+    return torch.cat([deltas.flatten(1), torch.cat(positions, dim=2).flatten(1)], dim=1)

@@ -28,7 +28,7 @@ class _PerBox(NamedTuple):
 
 
 class VisualModule(nn.Module):
-    """MLP([subject, union, object]), plus a skip connection from each end to the logits.
+    """MLP([subject, union, object]), plus a skip connection from subject and object to the logits.
 
     The MLP's first layer is a sum of three products. Two are computed once a box, and the third
     once for each distinct union.
@@ -43,7 +43,7 @@ class VisualModule(nn.Module):
     def __init__(
         self,
         detector: Detector,
-        outcomes: int,
+        num_logits: int,
         width: int = 1024,
         pool_size: int = 7,
         pair_mlp: bool = True,
@@ -58,59 +58,56 @@ class VisualModule(nn.Module):
                 "without a backbone, set model.visual=False and model.skip=False"
             )
         self.end_heads = nn.ModuleList(self._box_head(detector, width) for _ in range(2))
-        self.skips = nn.ModuleList(xavier_linear(width, outcomes) for _ in range(2 * skip))
+        self.skips = nn.ModuleList(xavier_linear(width, num_logits) for _ in range(2 * skip))
         self.union_head = self._box_head(detector, width) if pair_mlp else None
         self.second_backbone = detector.copy_backbone() if pair_mlp and second_backbone else None
         if pair_mlp:
             self.first = xavier_linear(3 * width, 3 * width // 2)
             self.second = xavier_linear(3 * width // 2, width)
-            self.output = xavier_linear(width, outcomes)
+            self.output = xavier_linear(width, num_logits)
 
     def describe_boxes(self, scenes: Scenes) -> BoxDescriptions:
-        pool = self._pool(scenes.features)
+        pool = FeaturePool.from_shapes(scenes.features, self.shapes, self.pool_size)
         pooled = pool(scenes.boxes, scenes.image_index)
-        subjects, objects = ends = [head(pooled) for head in self.end_heads]
-        skip = [layer(end) for layer, end in zip(self.skips, ends, strict=False)]
+        subjects, objects = roi_features = [head(pooled) for head in self.end_heads]
+        skip = [layer(x) for layer, x in zip(self.skips, roi_features, strict=False)]
         if self.union_head is None:
             return BoxDescriptions(subjects, _PerBox([], skip))
 
         for_subject, for_union, for_object = self.first.weight.chunk(3, dim=1)
         hidden = [F.linear(subjects, for_subject, self.first.bias), F.linear(objects, for_object)]
         if self.second_backbone is not None:
-            pool = self._pool(self.second_backbone(scenes.images).features)
+            features = self.second_backbone(scenes.images).features
+            pool = FeaturePool.from_shapes(features, self.shapes, self.pool_size)
         return BoxDescriptions(subjects, _PerBox(hidden, skip, pool, for_union.contiguous()))
 
     def forward(self, scenes: Scenes, boxes: BoxDescriptions, pairs: Tensor) -> PairScores:
         hidden, skip, pool, union_weight = boxes.state
         if self.union_head is None:
-            return PairScores(_sum_of_ends(skip, pairs), boxes.features[pairs].flatten(1))
+            return PairScores(_subject_plus_object(skip, pairs), boxes.features[pairs].flatten(1))
 
         unions, union_of_pair = distinct_unions(scenes.boxes, pairs)
         union_boxes = enclosing_boxes(*scenes.boxes[unions].unbind(dim=1))
-        described = self.union_head(pool(union_boxes, scenes.image_index[unions[:, 0]]))
-        first = fast_linear(described, union_weight, None).index_select(0, union_of_pair)
-        first = F.leaky_relu_(first.add_(_sum_of_ends(hidden, pairs)), SLOPE)
+        union_features = self.union_head(pool(union_boxes, scenes.image_index[unions[:, 0]]))
+        first = fast_linear(union_features, union_weight, None).index_select(0, union_of_pair)
+        first = F.leaky_relu_(first.add_(_subject_plus_object(hidden, pairs)), SLOPE)
         features = F.leaky_relu_(self.second(first), SLOPE)
         logits = self.output(features)
-        return PairScores(logits + _sum_of_ends(skip, pairs) if skip else logits, features)
-
-    def _pool(self, features: dict[str, Tensor]) -> FeaturePool:
-        strides = [shape.stride for shape in self.shapes.values()]
-        return FeaturePool([features[name] for name in self.shapes], strides, self.pool_size)
+        return PairScores(logits + _subject_plus_object(skip, pairs) if skip else logits, features)
 
     @torch.no_grad()
     def _box_head(self, detector: Detector, width: int) -> nn.Sequential:
         """Two layers without the last ReLU, starting from the detector's where they fit."""
         channels = next(iter(self.shapes.values())).channels
         layers = [xavier_linear(channels * self.pool_size**2, width), xavier_linear(width, width)]
-        theirs = detector.box_layers()
-        if [it.weight.shape for it in theirs] == [it.weight.shape for it in layers]:
-            for layer, source in zip(layers, theirs, strict=True):
+        sources = detector.box_layers()
+        if [x.weight.shape for x in sources] == [x.weight.shape for x in layers]:
+            for layer, source in zip(layers, sources, strict=True):
                 layer.load_state_dict(source.state_dict())
-            channels_last = theirs[0].weight.view(width, channels, -1).transpose(1, 2)
+            channels_last = sources[0].weight.view(width, channels, -1).transpose(1, 2)
             layers[0].weight.copy_(channels_last.flatten(1))
         return nn.Sequential(layers[0], nn.ReLU(inplace=True), layers[1])
 
 
-def _sum_of_ends(terms: list[Tensor], pairs: Tensor) -> Tensor:
+def _subject_plus_object(terms: list[Tensor], pairs: Tensor) -> Tensor:
     return terms[0].index_select(0, pairs[:, 0]).add_(terms[1].index_select(0, pairs[:, 1]))

@@ -45,7 +45,8 @@ _OWNING = _words(
 
 
 class Kind(NamedTuple):
-    """
+    """What the rules know of one predicate.
+
     Attributes:
         worth: the share of its score that a triplet keeps.
         is_general: an action would say the same and more, as "riding" does for "on".
@@ -75,9 +76,10 @@ class Kind(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def kind_of(predicate: str) -> Kind:
+    """Look a predicate up in the word lists."""
     word = predicate.casefold().replace("_", " ")
     worths = [(_EMPTY, 0.0), (_VAGUE, 0.5), (_DEPTH | _GAZE, 0.7)]
-    directions = [at for at, (first, last) in enumerate(_DIRECTIONS) if word in first | last]
+    directions = [index for index, (first, last) in enumerate(_DIRECTIONS) if word in first | last]
     return Kind(
         worth=next((worth for words, worth in worths if word in words), 1.0),
         is_general=word in _VAGUE or word in _PLAIN,

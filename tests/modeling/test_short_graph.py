@@ -3,7 +3,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sgg_plugin.prediction.short_graph import distinct_objects, main_objects, main_relations
+from sgg_plugin.modeling.selection.short_graph import distinct_objects, main_objects, main_relations
 from tests.graphs import make_graph
 
 WORDS = ["near", "above", "below", "ride", "wear", "hold"]

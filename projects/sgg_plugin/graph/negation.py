@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable
 
 from ..errors import SggError
-from ..graph import Vocabulary
+from .vocabulary import Vocabulary
 
 # The patterns are matched against lower-case words with one space between them.
 _NEGATION = re.compile(

@@ -1,28 +1,62 @@
-"""From a model's ranking to the few triplets that a person wants to read.
+"""The default model's selection, with rules for English predicates.
 
 benchmarks/studies/short_graph.py measures the thresholds.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..graph import SceneGraph
-from ..graph.boxes import area, intersection, iou
+from ...graph import SceneGraph
+from ...graph.boxes import area, intersection, iou
+from ...layers.ranking import TripletRanker
 from .predicate_kinds import Kind, kind_of
+from .selector import TripletSelector
 
 TOP_K = 8
 MIN_SCORE = 0.2
 FEW, MIN_FILLER_SCORE = 3, 0.05
-MIN_OBJECT_SCORE = 0.3  # unless the detector asks for more
 CANDIDATES, CANDIDATES_PER_PAIR = 1000, 4
 
 _SAME_LABEL_IOU, _SAME_LABEL_COVER, _ANY_LABEL_IOU = 0.6, 0.9, 0.85
 _ACTION_SHARE = 0.3
 _TOUCHING_GAP = 0.1  # of the subject's sides
 _SMALL_SHARE = 0.1  # of the largest box's area
+
+
+@dataclass
+class EnglishSelector(TripletSelector):
+    """Prefers actions to general words, and drops repeats and contradictions.
+
+    Attributes:
+        min_score: at its default, less sure spatial relations fill up a sparse graph.
+        detector_names, min_detector_score: the detector's own classes need this higher score.
+    """
+
+    min_score: float = MIN_SCORE
+    detector_names: Sequence[str] = ()
+    min_detector_score: float = 0.9
+
+    def candidates(self, ranker: TripletRanker) -> TripletRanker:
+        return replace(
+            super().candidates(ranker),
+            top_k=max(CANDIDATES, CANDIDATES_PER_PAIR * self.top_k),
+            predicates_per_pair=[CANDIDATES_PER_PAIR],
+        )
+
+    def __call__(
+        self, ranking: SceneGraph, predicates: tuple[str, ...], annotation: SceneGraph | None = None
+    ) -> SceneGraph:
+        graph = self.confident_objects(ranking, annotation)
+        if annotation is None:
+            names = [label.casefold() for label in graph.labels]
+            lowest_scores = np.isin(names, self.detector_names) * self.min_detector_score
+            graph = graph.select_objects(distinct_objects(graph, lowest_scores))
+        min_score = None if self.min_score == MIN_SCORE else self.min_score
+        graph = main_relations(graph, predicates, self.top_k, min_score)
+        return graph if annotation else graph.select_objects(main_objects(graph, self.top_k))
 
 
 def distinct_objects(graph: SceneGraph, lowest_scores: np.ndarray | float) -> np.ndarray:
@@ -87,8 +121,8 @@ def _scores(graph: SceneGraph, predicates: Sequence[str]) -> np.ndarray:
     """The model's scores, moved towards the predicates that say most."""
     assert graph.relation_scores is not None and graph.object_scores is not None
     # The boxes have passed their own threshold, so they now count by their geometric mean.
-    ends = graph.object_scores[graph.pairs].prod(axis=1)
-    scores = graph.relation_scores / np.sqrt(ends.clip(min=1e-12))
+    box_scores = graph.object_scores[graph.pairs].prod(axis=1)
+    scores = graph.relation_scores / np.sqrt(box_scores.clip(min=1e-12))
     kinds = list(map(kind_of, graph.predicates))
     scores = _with_converses(graph, scores) * _can_hold(graph, kinds, scores)
     worths = np.array([kind.worth for kind in kinds])
@@ -127,9 +161,9 @@ def _can_hold(graph: SceneGraph, kinds: list[Kind], scores: np.ndarray) -> np.nd
 def _with_converses(graph: SceneGraph, scores: np.ndarray) -> np.ndarray:
     """Annotators write "A behind B" or "B in front of A", so the likelier gets both scores."""
     triplets = list(zip(*graph.pairs.T.tolist(), graph.predicates, strict=True))
-    known = dict(zip(triplets, scores.tolist(), strict=True))
+    by_triplet = dict(zip(triplets, scores.tolist(), strict=True))
     converses = np.array(
-        [known.get((last, first, kind_of(name).converse), 0) for first, last, name in triplets]
+        [by_triplet.get((last, first, kind_of(name).converse), 0) for first, last, name in triplets]
     )
     return (scores + converses * (scores >= converses)).clip(max=1)
 

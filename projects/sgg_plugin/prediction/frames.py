@@ -1,0 +1,85 @@
+"""Photos and video frames, decoded and prepared ahead of the model."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from PIL import Image
+
+from ..errors import InputError, SggError
+from ..graph import SceneGraph
+from ..images import load_photo
+from .boxes import fitted
+from .prefetch import prefetch, prefetch_map
+from .sources import ImageSource
+from .video import read_frames
+
+OnError = Callable[[SggError], None]
+Prepare = Callable[[Image.Image | None, SceneGraph | None], dict[str, Any]]
+
+_DECODING_THREADS = 4
+
+
+@dataclass
+class Frame:
+    """One image on its way to the model, with the user's boxes for it as `annotation`."""
+
+    source: ImageSource
+    number: int | None = None
+    photo: Image.Image | None = None
+    annotation: SceneGraph | None = None
+    model_input: dict[str, Any] = field(default_factory=dict)
+
+
+def load_frames(
+    sources: Iterable[ImageSource],
+    every: int,
+    prepare: Prepare,
+    depth: int,
+    on_error: OnError | None,
+) -> Iterator[Frame]:
+    """The usable frames in order, at most `depth` ahead. The others' errors go to `on_error`."""
+    frames = prefetch(_list_frames(sources, every), depth=1)
+    for frame in prefetch_map(partial(_load, prepare), frames, depth, _DECODING_THREADS):
+        if isinstance(frame, Frame):
+            yield frame
+        elif on_error is None:
+            raise frame
+        else:
+            on_error(frame)
+
+
+def _list_frames(sources: Iterable[ImageSource], every: int) -> Iterator[Frame | InputError]:
+    for source in sources:
+        if source.problem:
+            yield InputError(source.path or source.name, source.problem)
+        elif source.path and source.is_video:
+            is_needed = partial(source.needs_frame, every=every)
+            try:
+                for number, photo in read_frames(source.path, is_needed):
+                    yield Frame(source, number, photo)
+            except InputError as error:
+                yield error
+        else:
+            numbers = source.boxes or [None]
+            yield from (Frame(source, n) for n in numbers if n not in source.finished_frames)
+
+
+def _load(prepare: Prepare, frame: Frame | InputError) -> Frame | InputError:
+    if isinstance(frame, InputError):
+        return frame
+    source = frame.source
+    try:
+        stored = source.path if source.pixels is None else source.pixels
+        if frame.photo is None and stored is not None:
+            frame.photo = load_photo(stored)
+        if source.boxes is not None:
+            annotation = source.boxes[frame.number]
+            frame.annotation = fitted(annotation, frame.photo.size) if frame.photo else annotation
+        frame.model_input = prepare(frame.photo, frame.annotation)
+    except InputError as error:
+        return error
+    except SggError as error:
+        return InputError(source.path or source.name, str(error))
+    return frame
