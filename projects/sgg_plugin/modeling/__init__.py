@@ -13,6 +13,7 @@ from .roi_heads import DuplicateRemoval, RelationBoxHead, RelationROIHeads
 from .sampling import PairSampler
 from .scorer import PairScorer
 from .scorers.factorised import FactorisedScorer
+from .scorers.motifs import Motifs
 from .scorers.prompt import HardPrompt, RelationTransformer, SoftPrompt, VisualRelationModel
 from .scorers.reldn import ContrastiveLosses
 from .selection import EnglishSelector, TripletSelector
@@ -29,6 +30,7 @@ __all__ = [
     "FactorisedScorer",
     "GivenBoxes",
     "HardPrompt",
+    "Motifs",
     "OwlLabeller",
     "PairSampler",
     "PairScorer",
