@@ -62,8 +62,11 @@ class ResultFolder:
     ) -> None:
         self.path, self.extras, self.graphs_file = path, extras, path / GRAPHS_FILE
         self.sources = [replace(source) for source in sources]
-        self._inputs = [source.path for source in sources if source.path and not source.problem]
-        self._inputs += annotation_files
+        self._inputs = [*annotation_files] + [
+            source.path
+            for source in sources
+            if source.path and not (source.problem and source.path.is_dir())  # an empty folder
+        ]
         has_record = (path / RUN_FILE).exists()
         self.overwrite = overwrite and has_record
         self._remedy = _ELSEWHERE + ", or pass --overwrite" * has_record
