@@ -79,21 +79,23 @@ class Outputs:
         with atomic_path(path) as scratch:
             yield scratch
             self.check(path)  # a file may have appeared meanwhile
-            self._list(path, _digest(scratch))  # before the rename, in case of a kill between them
+            self._list(
+                path, file_digest(scratch)
+            )  # before the rename, in case of a kill between them
 
     def record(self, path: PathName, growing: bool = False) -> None:
         """List a file that other code wrote after `check`.
 
         A `growing` file, such as a log, is the producer's whatever it holds, and may not exist yet.
         """
-        self._list(path, _ANY_CONTENT if growing else _digest(path))
+        self._list(path, _ANY_CONTENT if growing else file_digest(path))
 
     def owns(self, path: PathName) -> bool:
         """Whether the producer wrote this file, and it is unchanged."""
         digests = self._digests.get(self._name(path))
         if not digests or os.path.islink(path) or not os.path.isfile(path):
             return False
-        return _ANY_CONTENT in digests or _digest(path) in digests
+        return _ANY_CONTENT in digests or file_digest(path) in digests
 
     def is_input(self, path: PathName) -> bool:
         """Whether this is one of the input files, by any link or spelling."""
@@ -187,7 +189,8 @@ def atomic_path(target: PathName) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
-def _digest(path: PathName) -> str:
+def file_digest(path: PathName) -> str:
+    """A short SHA-256 of the file's content."""
     with open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 

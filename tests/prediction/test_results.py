@@ -12,7 +12,7 @@ import pytest
 from sgg_plugin import SggError
 from sgg_plugin.cli import main
 from sgg_plugin.formats.lines import read_lines, write_lines
-from sgg_plugin.prediction import job, predict_to_folder, view
+from sgg_plugin.prediction import predict_to_folder, run_record, view
 from tests.graphs import riders
 
 RELEASED = Path(__file__).parent / "results_v1"  # by release 0.1.0; its picture is shrunk
@@ -156,7 +156,7 @@ def test_another_photo_of_a_deleted_ones_name_keeps_its_result(run, photo):
 
 
 def test_results_of_other_code_are_not_reused(run, photo, monkeypatch):
-    monkeypatch.setattr(job, "_PACKAGE", Path("package"))
+    monkeypatch.setattr(run_record, "_PACKAGE", Path("package"))
     write_foreign("package/modeling/scorer.py", "package/cli/view.py")
     run(photo("a.jpg"))
     Path("package/cli/view.py").write_text("upgraded")
@@ -170,7 +170,10 @@ def test_a_trusted_class_counts_as_code(monkeypatch):
     module = ModuleType("my_scorers")
     module.__file__ = __file__
     monkeypatch.setitem(sys.modules, "my_scorers", module)
-    assert job._source_files(["my_scorers.Scorer"]) == [*job._source_files([]), Path(__file__)]
+    assert run_record._source_files(["my_scorers.Scorer"]) == [
+        *run_record._source_files([]),
+        Path(__file__),
+    ]
 
 
 def test_a_released_folder_opens_and_is_overwritten_but_not_reused(run, photo, caplog):

@@ -9,6 +9,7 @@ from . import add_trust_option
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the arguments of `sgg export`."""
     parser.add_argument("model", metavar="MODEL", help="a model folder, or `default`")
     parser.add_argument("output", metavar="OUTPUT", help="the .onnx file")
     for kind in ("objects", "predicates"):
@@ -18,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    """Write the file, and print how closely it agrees with torch."""
     from ..prediction.words import read_words
 
     names = read_words(arguments.objects), read_words(arguments.predicates)

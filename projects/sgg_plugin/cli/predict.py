@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from ..prediction import JobSummary
 
 _FLAG: dict[str, Any] = dict(action="store_const", const=True)
-# Left out, an option keeps the library's default.
+# An option that is not given keeps the library's default.
 _OPTIONS: dict[str, dict[str, Any]] = {
     "output": dict(metavar="DIR", help="the folder of results (default: output/predictions)"),
     "model": dict(metavar="DIR", help="a model folder (default: the one in the package)"),
@@ -40,6 +40,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the arguments of `sgg predict`."""
     parser.add_argument("inputs", nargs="*", metavar="INPUT", help="a photo, a folder or a video")
     parser.add_argument(
         "--boxes",
@@ -54,6 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Predict into a folder, and return 1 if an input was skipped."""
     from ..errors import SggError
     from ..formats import read_annotations
     from ..prediction import predict_to_folder
@@ -66,7 +68,7 @@ def run(arguments: argparse.Namespace) -> int:
     names = [*_OPTIONS, "trusted"]
     options = {name: value for name in names if (value := getattr(arguments, name)) is not None}
     summary = predict_to_folder(arguments.inputs, boxes=boxes, on_graph=_print_graph, **options)
-    if summary.is_first_process:
+    if summary.is_main_process:
         print(*map(printable, _closing_lines(summary)), sep="\n", file=sys.stderr)
     return 1 if summary.skipped else 0
 
@@ -80,7 +82,7 @@ def _print_graph(graph: "SceneGraph") -> None:
     with tqdm.external_write_mode() if sys.stdout.isatty() else nullcontext():
         try:
             print(f"{describe(graph)}\n", end="", flush=True)
-        except BrokenPipeError:  # nobody reads on, but the folder of results is still wanted
+        except BrokenPipeError:  # the reader has gone, but the folder must still be completed
             discard_output()
 
 

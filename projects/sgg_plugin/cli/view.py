@@ -7,6 +7,7 @@ from ._reading import add_reading_options, reading_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the arguments of `sgg view`."""
     parser.add_argument("results", metavar="RESULTS", help="a folder of results, or a .jsonl file")
     parser.add_argument("--truth", metavar="ANNOTATIONS")
     parser.add_argument("--output", metavar="FILE", help="(default: RESULTS/index.html)")
@@ -15,6 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    """Write the page, and print its path."""
     from ..formats import read_annotations
     from ..prediction import view
 

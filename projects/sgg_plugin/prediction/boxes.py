@@ -34,7 +34,9 @@ def attach_boxes(
     if isinstance(boxes, str | os.PathLike):
         boxes = read_annotations(boxes)
     if isinstance(boxes, Annotations):
-        return _matched(sources, boxes) if sources else _annotated(boxes)
+        files = _graphs_by_file(boxes)
+        sources = _match(sources, files, boxes) if sources else _annotated_sources(files, boxes)
+        return _repair_sizes(sources, boxes)
     if len(sources) > 1 or any(source.is_video for source in sources):
         raise SggError("these boxes are one photo's; for several, give an annotation file")
     graph = _as_graph(boxes, class_names)
@@ -99,7 +101,7 @@ def _from_instances(instances: Any, class_names: Sequence[str] | None) -> SceneG
     return SceneGraph("image-0", width, height, corners, labels, object_scores=scores)
 
 
-def _by_file(annotations: Annotations) -> dict[str, Frames]:
+def _graphs_by_file(annotations: Annotations) -> dict[str, Frames]:
     files: dict[str, Frames] = defaultdict(dict)
     for graph in annotations.graphs:
         if files[graph.file_name].setdefault(graph.frame, graph) is not graph:
@@ -107,18 +109,19 @@ def _by_file(annotations: Annotations) -> dict[str, Frames]:
     return files
 
 
-def _annotated(annotations: Annotations) -> list[ImageSource]:
+def _annotated_sources(files: dict[str, Frames], annotations: Annotations) -> list[ImageSource]:
     sources = []
-    for name, frames in _by_file(annotations).items():
+    for name, frames in files.items():
         path = annotations.image_path(next(iter(frames.values())))
         sources.append(ImageSource(name, path and path.absolute(), boxes=frames))
-    return _checked_against_photos(sources, annotations)
+    return sources
 
 
-def _matched(sources: list[ImageSource], annotations: Annotations) -> list[ImageSource]:
+def _match(
+    sources: list[ImageSource], files: dict[str, Frames], annotations: Annotations
+) -> list[ImageSource]:
     if any(source.path is None for source in sources):
         raise SggError("an image in memory has no name to look up; give it its own boxes")
-    files = _by_file(annotations)
     candidates = [source for source in sources if not source.problem]
     photos = [(source.path, source.name) for source in candidates if source.path]
     assigned = PhotoFinder(annotations.image_folders, files).assign(photos)
@@ -135,24 +138,19 @@ def _matched(sources: list[ImageSource], annotations: Annotations) -> list[Image
             else:
                 source.boxes = files[name]
                 source.name = source.name if name.isdecimal() else name  # a COCO id is no name
-    return _checked_against_photos(_without_unannotated(sources, annotations.path), annotations)
-
-
-def _without_unannotated(sources: list[ImageSource], path: Path) -> list[ImageSource]:
-    """A folder may hold more than one split. A file that the user named is another matter."""
+    # A folder may hold other splits too, but a file that the user named must be annotated.
     kept = [source for source in sources if source.boxes or source.problem or not source.in_folder]
     if left_out := len(sources) - len(kept):
-        logging.getLogger(__name__).warning(f"Left out {left_out:,} files that are not in {path}.")
+        message = f"Left out {left_out:,} files that are not in {annotations.path}."
+        logging.getLogger(__name__).warning(message)
     for source in kept:
-        if not source.boxes:
-            source.problem = source.problem or f"it is not in {path}"
+        if not (source.boxes or source.problem):
+            source.problem = f"it is not in {annotations.path}"
     return kept
 
 
-def _checked_against_photos(
-    sources: list[ImageSource], annotations: Annotations
-) -> list[ImageSource]:
-    """Where a recorded size is not the photo's, settle it as training and evaluation do."""
+def _repair_sizes(sources: list[ImageSource], annotations: Annotations) -> list[ImageSource]:
+    """Where a recorded size is not the photo's, repair it as training and evaluation do."""
     photos = [
         (source, source.boxes[None])
         for source in sources

@@ -1,14 +1,12 @@
 """A long run into a folder, which can be interrupted, continued and shared among processes."""
 
-import hashlib
-import json
 import logging
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +15,6 @@ from tqdm import tqdm
 from ..errors import SggError
 from ..files import OutputError, PathName
 from ..formats import Annotations, read_annotations
-from ..formats.lines import encode_line
 from ..graph import SceneGraph
 from ..terminal import printable
 from ..visualization import to_svg
@@ -25,14 +22,12 @@ from .distributed import all_gather, broadcast_call, process_group
 from .predictor import Prediction, Predictor, check_every, gather
 from .prefetch import prefetch_map
 from .results import DIAGRAM_WRITERS, Extras, ResultFolder
+from .run_record import run_settings
 from .sources import ImageSource, as_list, without_repeats
 from .video import count_frames
 from .view import view
 
 DEFAULT_OUTPUT = Path("output", "predictions")
-_MODEL_FILES = ("model.safetensors", "config.yaml", "vocabulary.json")
-_PACKAGE = Path(__file__).parents[1]
-_NO_EFFECT_ON_GRAPHS = {"cli", "configs", "evaluation", "inspection", "metrics", "visualization"}
 
 
 @dataclass
@@ -44,7 +39,7 @@ class JobSummary:
         unnamed_boxes: how many of their boxes have the label "", as the model could not name them.
         skipped: the error of each input that could not be used.
         picture: the last picture of this process's inputs.
-        is_first_process: False in all but one of `torchrun`'s processes.
+        is_main_process: False in all but one of `torchrun`'s processes.
     """
 
     folder: Path
@@ -54,7 +49,7 @@ class JobSummary:
     skipped: list[SggError] = field(default_factory=list)
     picture: Path | None = None
     page: Path | None = None
-    is_first_process: bool = True
+    is_main_process: bool = True
 
 
 def predict_to_folder(
@@ -87,13 +82,14 @@ def predict_to_folder(
     with process_group() as (rank, world_size), ExitStack() as locks:
         sources = broadcast_call(lambda: without_repeats(gather(photos, annotations)), rank)
         predictor = Predictor(**options)
-        summary = JobSummary(Path(output or DEFAULT_OUTPUT), is_first_process=rank == 0)
+        summary = JobSummary(Path(output or DEFAULT_OUTPUT), is_main_process=rank == 0)
 
         def resume() -> ResultFolder:
             extras = Extras(pictures, diagram, predictor.features, html)
             annotation_files = annotations.files if annotations else []
-            settings = _settings(predictor, options.get("trusted") or (), annotations, every)
-            for path in _output_candidates(output):
+            settings = run_settings(predictor, options.get("trusted") or (), annotations, every)
+            numbered = (f"{DEFAULT_OUTPUT}-{number}" for number in count(2))
+            for path in map(Path, chain([summary.folder], numbered)):
                 folder = ResultFolder(path, extras, sources, annotation_files, overwrite)
                 try:
                     locks.enter_context(folder.claimed(settings))
@@ -139,7 +135,7 @@ def _predict(
 ) -> None:
     """Predict this process's share into the folder, and count it in `summary`."""
     total = sum(_images_left(source, every) for source in sources)
-    is_hidden = not summary.is_first_process or total < 2
+    is_hidden = not summary.is_main_process or total < 2
     interval = 0.2 if sys.stderr.isatty() else 30  # a log file needs few lines
     with tqdm(total=total, unit=" images", disable=is_hidden, mininterval=interval) as progress:
 
@@ -171,49 +167,6 @@ def _check_arguments(photos: list, boxes: object, every: int, diagram: str | Non
         raise SggError(f"a diagram is 'dot' or 'svg', not {diagram!r}")
     if diagram == "svg":
         to_svg(SceneGraph("an empty graph"))  # fails without Graphviz
-
-
-def _output_candidates(output: PathName | None) -> Iterator[Path]:
-    yield Path(output or DEFAULT_OUTPUT)
-    yield from (Path(f"{DEFAULT_OUTPUT}-{number}") for number in count(2))
-
-
-def _settings(
-    predictor: Predictor, trusted: Iterable[str | type], annotations: Annotations | None, every: int
-) -> dict[str, Any]:
-    """What a graph depends on, besides its photo."""
-    boxes = hashlib.sha256()
-    for graph in annotations.graphs if annotations else ():
-        boxes.update(encode_line(graph))
-    settings = {
-        "version": _digest(_source_files(trusted)),
-        "model": _digest(Path(predictor.folder, name) for name in _MODEL_FILES),
-        "boxes": annotations and boxes.hexdigest(),
-        "every": every,
-    }
-    for name in ("objects", "predicates", "top_k", "min_score", "predicates_per_pair", "bfloat16"):
-        settings[name] = getattr(predictor, name)
-    return json.loads(json.dumps(settings))  # as they will be read back
-
-
-def _source_files(trusted: Iterable[str | type]) -> list[Path]:
-    """The code that makes a graph. A version number would miss an update through git."""
-    files = [
-        path
-        for path in sorted(_PACKAGE.rglob("*.py"))
-        if path.relative_to(_PACKAGE).parts[0] not in _NO_EFFECT_ON_GRAPHS
-    ]
-    names = {cls.rpartition(".")[0] if isinstance(cls, str) else cls.__module__ for cls in trusted}
-    paths = (getattr(sys.modules.get(name), "__file__", None) for name in sorted(names))
-    return files + [Path(path) for path in paths if path and os.path.isfile(path)]
-
-
-def _digest(paths: Iterable[Path]) -> str:
-    digest = hashlib.sha256()
-    for path in paths:
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()
 
 
 def _images_left(source: ImageSource, every: int) -> int:

@@ -1,14 +1,24 @@
 """`sgg-run.json`: the settings of a folder of results, and the file behind each `file_name`."""
 
+import hashlib
 import json
 import os
+import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from ..files import OutputError, atomic_path
+from ..files import OutputError, atomic_path, file_digest
+from ..formats import Annotations
+from ..formats.lines import encode_line
+from .predictor import Predictor
 from .sources import RUN_FILE, ImageSource, path_name
+
+_MODEL_FILES = ("model.safetensors", "config.yaml", "vocabulary.json")
+_PACKAGE = Path(__file__).parents[1]
+_NO_EFFECT_ON_GRAPHS = {"cli", "configs", "evaluation", "inspection", "metrics", "visualization"}
 
 
 class InputFile(msgspec.Struct, array_like=True):
@@ -84,6 +94,40 @@ class RunRecord(msgspec.Struct):
                 changed.add(source.name)
             self.files[source.name] = file
         return changed
+
+
+def run_settings(
+    predictor: Predictor, trusted: Iterable[str | type], annotations: Annotations | None, every: int
+) -> dict[str, Any]:
+    """What a graph depends on, besides its photo."""
+    boxes = hashlib.sha256()
+    for graph in annotations.graphs if annotations else ():
+        boxes.update(encode_line(graph))
+    settings = {
+        "version": _digest(_source_files(trusted)),
+        "model": _digest(Path(predictor.folder, name) for name in _MODEL_FILES),
+        "boxes": annotations and boxes.hexdigest(),
+        "every": every,
+    }
+    for name in ("objects", "predicates", "top_k", "min_score", "predicates_per_pair", "bfloat16"):
+        settings[name] = getattr(predictor, name)
+    return json.loads(json.dumps(settings))  # as they will be read back
+
+
+def _source_files(trusted: Iterable[str | type]) -> list[Path]:
+    """The code that makes a graph. A version number would miss an update through git."""
+    files = [
+        path
+        for path in sorted(_PACKAGE.rglob("*.py"))
+        if path.relative_to(_PACKAGE).parts[0] not in _NO_EFFECT_ON_GRAPHS
+    ]
+    names = {cls.rpartition(".")[0] if isinstance(cls, str) else cls.__module__ for cls in trusted}
+    paths = (getattr(sys.modules.get(name), "__file__", None) for name in sorted(names))
+    return files + [Path(path) for path in paths if path and os.path.isfile(path)]
+
+
+def _digest(paths: Iterable[Path]) -> str:
+    return hashlib.sha256("".join(map(file_digest, paths)).encode()).hexdigest()
 
 
 def _is_unchanged(earlier: InputFile | None, file: InputFile) -> bool:
