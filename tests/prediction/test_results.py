@@ -111,6 +111,14 @@ def test_a_changed_photo_loses_its_old_picture(run, photo):
     assert not Path("out/pictures/a.jpg").exists()
 
 
+def test_other_text_in_place_of_the_graphs_is_not_taken_for_half_a_line(run, photo):
+    run(photo("a.jpg"))
+    before = write_foreign("out/graphs.jsonl")
+    with pytest.raises(SggError, match="line 1"):
+        run("a.jpg")
+    assert contents(*before) == before
+
+
 def test_an_edited_last_line_without_its_newline_is_kept(run, photo):
     run(photo("a.jpg"))
     path = Path("out/graphs.jsonl")

@@ -201,7 +201,8 @@ class ResultFolder:
                     json.loads(last_line)
                     file.write(b"\n")
                 except (ValueError, RecursionError):
-                    file.truncate(file.tell() - len(last_line))
+                    if last_line.startswith((b"{", b"\0")):  # other text is not a run's
+                        file.truncate(file.tell() - len(last_line))
 
     def _paths(self, name: str, frame: int | None, has_photo: bool) -> dict[str, Path]:
         """The files that this run writes for an image, by subfolder."""
