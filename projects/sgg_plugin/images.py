@@ -3,7 +3,7 @@
 import os
 import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import numpy as np
 from pi_heif import register_heif_opener
@@ -24,6 +24,7 @@ PHOTO_SUFFIXES = frozenset(
         *(".ppm", ".pgm", ".pbm", ".pnm", ".jp2", ".avif", ".heic", ".heif"),
     ]
 )
+_END_MARKERS = (b"\xff\xd9", b"IEND\xaeB`\x82")  # of JPEG and PNG
 _WHITE_LEVELS = (2**8 - 1, 2**10 - 1, 2**12 - 1, 2**14 - 1, 2**16 - 1)
 _TOO_LARGE = f"the image has more than the limit of {MAX_IMAGE_PIXELS:,} pixels"
 
@@ -48,6 +49,21 @@ def load_thumbnail(path: str | os.PathLike[str], side: int) -> Image.Image:
         photo = _upright_rgb(image)
     photo.thumbnail((side, side), Image.Resampling.BILINEAR)
     return photo
+
+
+def check_complete(path: str | os.PathLike[str]) -> None:
+    """Raise `InputError` if a photo is cut short.
+
+    A JPEG or PNG that ends as it should is not decoded, which keeps large datasets quick.
+    """
+    with suppress(OSError), open(path, "rb", buffering=0) as file:  # opening it again names why
+        file.seek(-max(map(len, _END_MARKERS)), os.SEEK_END)
+        if file.read().endswith(_END_MARKERS):
+            return
+    with open_photo(path) as image:
+        if image.format != "WEBP":  # opening it has checked its length
+            image.draft(None, (1, 1))
+            image.load()
 
 
 @contextmanager

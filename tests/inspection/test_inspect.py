@@ -1,5 +1,7 @@
 import json
 
+import numpy as np
+import pytest
 from PIL import Image
 
 from sgg_plugin import inspect
@@ -8,7 +10,7 @@ from tests.formats import samples
 from tests.formats.samples import edit, save
 
 
-def found(report):
+def kinds_and_records(report):
     return {(problem.kind, problem.record) for problem in report.problems}
 
 
@@ -35,7 +37,7 @@ def test_each_problem_is_listed_with_its_record(tmp_path):
 
     samples.photos(tmp_path)
     Image.new("RGB", (450, 512)).save(tmp_path / "12.jpg")
-    assert found(inspect(edit(samples.coco(tmp_path), spoil))) == {
+    assert kinds_and_records(inspect(edit(samples.coco(tmp_path), spoil))) == {
         ("dangling-end", "rel_annotations[6]"),
         ("outside-image", "image '11.jpg', object 1"),
         ("empty-box", "image '11.jpg', object 2"),
@@ -77,3 +79,21 @@ def test_similar_names():
 def test_a_name_cannot_control_the_terminal(tmp_path):
     path = samples.jsonl(tmp_path)
     assert "\x1b" not in str(inspect(save(path, path.read_text().replace("hat", "\\u001b[2J"))))
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "gif", "bmp", "tif", "jp2"])
+def test_a_truncated_photo_is_found(suffix, tmp_path):
+    noise = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
+    Image.fromarray(noise).save(whole := tmp_path / f"whole.{suffix}")
+    (tmp_path / f"cut.{suffix}").write_bytes(whole.read_bytes()[: whole.stat().st_size * 2 // 3])
+    lines = [json.dumps({"file_name": f"{name}.{suffix}"}) for name in ("whole", "cut")]
+    report = inspect(save(tmp_path / "a.jsonl", "\n".join(lines)))
+    assert kinds_and_records(report) == {("unreadable-photo", f"image 'cut.{suffix}'")}
+    assert report.annotations.unusable == {f"cut.{suffix}"}
+
+
+def test_data_after_a_photos_end_is_no_fault(tmp_path):
+    samples.photos(tmp_path)
+    with (tmp_path / "11.jpg").open("ab") as photo:
+        photo.write(b"a phone's video clip")
+    assert inspect(samples.coco(tmp_path)).problems == []

@@ -8,6 +8,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "split": dict(help="train, val, test or all, for a file that holds several"),
     "images": dict(metavar="DIR", action="append", help="where the photos are; may be repeated"),
     "box_order": dict(metavar="ORDER", help="xyxy, xywh, yyxx, yxyx or cxcywh"),
+    "box_units": dict(metavar="UNITS", help="pixels, fractions (0 to 1) or percent"),
     "top_objects": dict(metavar="N", type=int, help="keep the N most frequent object names"),
     "top_predicates": dict(metavar="N", type=int, help="keep the N most frequent predicates"),
     "exclude": dict(metavar="FILE", action="append", help="leave out this file's images"),

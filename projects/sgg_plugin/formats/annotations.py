@@ -43,7 +43,8 @@ class Annotations:
         problems: each fault that made the reader leave out or change something.
         notes: what else the reader decided or did not read.
         category_ids: the number that a COCO file gives each object name.
-        relative_boxes: whether the file stores boxes as shares of the image's size.
+        relative_boxes: whether the format stores boxes as shares of the image's size.
+        box_units: the units of the file's boxes, if the user stated them or all are fractions.
         files: the file and its companions.
         unusable: the images whose photos `repair_sizes` could not read or fit to their boxes.
             No model is given them, but a score still counts them.
@@ -60,6 +61,7 @@ class Annotations:
     relative_boxes: bool = False
     files: list[Path] = field(default_factory=list, repr=False)
     unusable: set[str] = field(default_factory=set, repr=False)
+    box_units: str | None = None
 
     @property
     def usable_graphs(self) -> list[SceneGraph]:

@@ -19,8 +19,9 @@ from ..errors import InputError, SggError
 from ..files import PathName
 from ..graph import SceneGraph
 from . import readers
-from .annotations import Annotations, count_by_kind
+from .annotations import Annotations, Problem, count_by_kind
 from .box_orders import BOX_ORDERS, reorder, wrong_order
+from .box_units import BOX_UNITS, convert_units, wrong_units
 from .builder import option
 from .image_names import same_photo_key
 from .names import keep_frequent, tidy_names
@@ -45,16 +46,16 @@ def read_annotations(path: PathName, format: str | None = None, **options: Any) 
 
 
 def read_secondary(path: PathName, split: str | None = None) -> Annotations:
-    """Read a file beside the main one, which alone gets the user's reading options.
+    """Read a file beside the main one, which alone gets the reading options and photos.
 
     Args:
         split: the one to take if the file holds several.
     """
-    annotations = read_unchecked(path)
+    annotations = read_unchecked(path, images=[])
     if split and "several-splits" in count_by_kind(annotations.problems):
-        annotations = read_unchecked(path, split=split)
+        annotations = read_unchecked(path, images=[], split=split)
     for problem in annotations.problems:
-        if problem.kind in ("several-splits", "box-order"):
+        if problem.kind in ("several-splits", "box-order", "box-units"):
             raise InputError(path, f"{problem.message} in `sgg convert`, and name its output here")
     annotations.accept(annotations.problems)
     return annotations
@@ -73,17 +74,18 @@ def read_unchecked(
     """Read an annotation file, leaving even its fatal problems to the caller.
 
     Args:
-        images: the folder or folders of the photos, if they are not beside the file.
+        images: the folder or folders of the photos, if they are not beside the file. With an
+            empty list, no photo is looked at.
         exclude: other annotations, whose images are left out of these.
         top_objects, top_predicates: keep only this many of the most frequent names.
-        options: `box_order`, and the format's own, such as `split`.
+        options: `box_order`, `box_units`, and the format's own, such as `split`.
     """
     if any(count is not None and count < 1 for count in (top_objects, top_predicates)):
         raise SggError("the number of most frequent names to keep must be at least 1")
     with paused_garbage_collection():
         options = {name: value for name, value in options.items() if value is not None}
         folders = [Path(folder).absolute() for folder in _listed(images)]
-        annotations = _read(Source(path, folders), format, options)
+        annotations = _read(Source(path, None if images is None else folders), format, options)
         for other in _listed(exclude):
             annotations = _without_images(annotations, other)
         if top_objects or top_predicates:
@@ -118,29 +120,53 @@ def _read(source: Source, format: str | None, options: dict[str, Any]) -> Annota
     box_order = options.get("box_order")
     if box_order not in (None, *BOX_ORDERS):
         raise SggError(f"there is no box order {box_order!r}, only {', '.join(BOX_ORDERS)}")
+    box_units = options.get("box_units")
+    if box_units not in (None, *BOX_UNITS):
+        raise SggError(f"there are no box units {box_units!r}, only {', '.join(BOX_UNITS)}")
     usual_order = getattr(module, "BOX_ORDER", None)
     if usual_order:
         options.pop("box_order", None)
+    if usual_order or box_units == "pixels":
+        options.pop("box_units", None)
     for unknown in options.keys() - list(signature(module.read).parameters)[1:]:
         raise InputError(source.path, f"the {name} format has no use for {option(unknown)}")
 
     with np.errstate(all="ignore"):  # numbers that are not finite are refused below
         annotations: Annotations = module.read(source, **options)
-    annotations.format = name
+    annotations.format, annotations.box_units = name, box_units
     try:
         tidy_names(annotations)
     except SggError as error:
         raise InputError(source.path, str(error)) from None
     _check_numbers(annotations)
-    for graph in annotations.graphs:
-        if not (graph.width and graph.height) and (size := annotations.photo_size(graph)):
-            graph.width, graph.height = size
     if usual_order and box_order and box_order != usual_order:
         for graph in annotations.graphs:
             graph.boxes = reorder(graph.boxes, usual_order, box_order)
+    for graph in annotations.graphs:
+        if not (graph.width and graph.height) and (size := annotations.photo_size(graph)):
+            graph.width, graph.height = size
+    convert_units(annotations)
+    _scale_unit_images(annotations)
     if usual_order and not box_order and (problem := wrong_order(annotations.graphs, usual_order)):
         annotations.problems.append(problem)
+    annotations.problems += wrong_units(annotations, sizes_are_checked=False)
     return annotations
+
+
+def _scale_unit_images(annotations: Annotations) -> None:
+    """Scale each image of 1 x 1 to its photo. That size stands for an unknown one."""
+    graphs, unscaled = annotations.graphs, 0
+    for position, graph in enumerate(graphs):
+        if (graph.width, graph.height) == (1, 1):
+            if size := annotations.photo_size(graph):
+                graphs[position] = graph.resized(*size)
+            unscaled += size is None
+    if unscaled and annotations.image_folders:
+        message = (
+            f"{unscaled:,} photos were not found, so their boxes stay between 0 and 1, in an image "
+            f"of 1 x 1; name the photos' folder with {option('images')}"
+        )
+        annotations.problems.append(Problem("unknown-size", "", message, unscaled))
 
 
 def _recognise(source: Source) -> str:

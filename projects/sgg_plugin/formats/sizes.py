@@ -9,6 +9,7 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -17,6 +18,7 @@ from ..errors import InputError
 from ..graph import SceneGraph
 from .annotations import Annotations, Problem
 from .box_orders import overshoots
+from .box_units import mostly_far_outside, with_size, wrong_units
 from .photos import Header, read_header
 
 _Frame = Literal["photo", "record"]
@@ -29,7 +31,10 @@ def repair_sizes(annotations: Annotations) -> Annotations:
     """A copy whose sizes and boxes agree with the upright photos, with what was done logged.
 
     It reads each photo's header. Images whose photos are missing stay as they are, and so do
-    those that cannot be settled, which `unusable` then names.
+    those that are truncated or cannot be settled, which `unusable` then names.
+
+    Raises:
+        InputError: if the file's boxes are not in the pixels of its photos.
     """
     repaired, problems = check_sizes(annotations)
     annotations.accept(problems)
@@ -43,12 +48,27 @@ def check_sizes(annotations: Annotations) -> tuple[Annotations, list[Problem]]:
         if (photo := annotations.image_path(graph)) is None or graph.frame is not None:
             continue
         try:
-            headers[position] = read_header(photo)
+            header = read_header(photo)
+            _check_complete(photo)
+            headers[position] = header
         except InputError as error:
             unusable.add(graph.file_name)
             problems.append(_problem("unreadable-photo", graph, f"{error}; {_UNUSABLE}"))
     fitted, mismatches = fit_to_headers(replace(annotations, unusable=unusable), headers)
-    return fitted, problems + mismatches
+    problems += mismatches + (refusals := wrong_units(fitted, sizes_are_checked=True))
+    for position, header in headers.items() if not (refusals or fitted.box_units) else ():
+        graph = fitted.graphs[position]
+        if graph.file_name not in fitted.unusable and mostly_far_outside(graph, header.size):
+            fitted.unusable.add(graph.file_name)
+            message = "most of its boxes end far outside the photo, which is {} x {}; {}"
+            problems.append(_problem("wrong-size", graph, message.format(*header.size, _UNUSABLE)))
+    return fitted, problems
+
+
+def _check_complete(photo: Path) -> None:
+    from ..images import check_complete  # Pillow would slow the start of commands without photos
+
+    check_complete(photo)
 
 
 def fit_to_headers(
@@ -60,7 +80,7 @@ def fit_to_headers(
     for position, header in headers.items():
         graph = graphs[position]
         if not (graph.width and graph.height):
-            graphs[position] = replace(graph, width=header.size[0], height=header.size[1])
+            graphs[position] = with_size(graph, header.size)
         elif header.size != (graph.width, graph.height):
             mismatch = _Mismatch(graph, (graph.width, graph.height), header)
             groups[mismatch.kind][position] = mismatch
@@ -68,9 +88,7 @@ def fit_to_headers(
         likely_frame = _likely_frame(list(group.values()))
         is_systematic = len(group) > max(1, len(headers) / 2)
         for position, mismatch in group.items():
-            repaired, outcome = mismatch.repair(
-                likely_frame, is_systematic, annotations.relative_boxes
-            )
+            repaired, outcome = mismatch.repair(likely_frame, is_systematic, annotations)
             if repaired is None:
                 unusable.add(mismatch.graph.file_name)
             else:
@@ -128,14 +146,17 @@ class _Mismatch:
         return len(self.boxes) * math.log(ratio)
 
     def repair(
-        self, likely_frame: _Frame | None, is_systematic: bool, is_relative: bool
+        self, likely_frame: _Frame | None, is_systematic: bool, annotations: Annotations
     ) -> tuple[SceneGraph | None, str]:
         """The repaired graph, or None, and what was done."""
         frame = self.fits[0] if len(self.fits) == 1 else likely_frame
         graph, size = self.graph, self.header.size
-        if self.recorded == (1, 1):  # boxes from 0 to 1
+        were_shares = annotations.box_units in ("fractions", "percent")
+        if were_shares and self.kind == "turned":
+            frame = "record"
+        elif were_shares or self.recorded == (1, 1):
             return graph.resized(*size), _SCALED
-        if is_relative:
+        if annotations.relative_boxes:
             scale = max(size) / max(self.recorded)
             return graph.transformed(lambda points: points * scale, *size), _SCALED
         if frame == "photo" or self.kind == "rounded" or not len(self.boxes):

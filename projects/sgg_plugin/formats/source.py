@@ -40,9 +40,11 @@ class Source:
         record: the record being read, which errors and problems name.
     """
 
-    def __init__(self, path: str | os.PathLike[str], image_folders: Iterable[Path] = ()) -> None:
+    def __init__(
+        self, path: str | os.PathLike[str], image_folders: list[Path] | None = None
+    ) -> None:
         self.path = Path(path)
-        self._image_folders = list(image_folders)
+        self._image_folders = image_folders
         self.record = ""
         self.problems: list[Problem] = []
         self.notes: list[str] = []
@@ -197,7 +199,9 @@ class Source:
             places += [f"images/{self.split}", self.split, f"../{self.split}"]
         parent = self.path.absolute().parent
         paths = (Path(os.path.normpath(parent / place)) for place in [*places, "images", "."])
-        image_folders = self._image_folders or list(dict.fromkeys(paths))
+        image_folders = self._image_folders
+        if image_folders is None:
+            image_folders = list(dict.fromkeys(paths))
         annotations = Annotations(self.path, "", graphs, vocabulary, image_folders)
         return replace(annotations, problems=self.problems, notes=self.notes, files=self.files)
 

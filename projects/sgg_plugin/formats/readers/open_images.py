@@ -52,7 +52,7 @@ def read(source: Source, attributes: bool = False) -> Annotations:
     if attribute_rows:
         note = f"{attribute_rows:,} `is` rows are read as attributes, not relations"
         source.notes.append(f"{note}; see {option('attributes')}")
-    _scale_to_photos(source, annotations)
+    annotations.relative_boxes = True
     return annotations
 
 
@@ -78,16 +78,3 @@ class _Descriptions(dict[str, str]):
             message = f"no file like {_NAME_FILES[0]} beside it names {key}; the id is the label"
             self._source.report("unnamed-class", message)
         return self.setdefault(key, key)
-
-
-def _scale_to_photos(source: Source, annotations: Annotations) -> None:
-    annotations.relative_boxes = True
-    annotations.graphs = [
-        graph.resized(*annotations.photo_size(graph) or (1, 1)) for graph in annotations.graphs
-    ]
-    if unsized := sum((graph.width, graph.height) == (1, 1) for graph in annotations.graphs):
-        message = (
-            f"{unsized:,} photos were not found, so their boxes stay between 0 and 1, in an image "
-            f"of 1 x 1; name the photos' folder with {option('images')}"
-        )
-        source.report("unknown-size", message, unsized)
