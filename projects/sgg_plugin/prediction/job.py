@@ -88,8 +88,8 @@ def predict_to_folder(
             extras = Extras(pictures, diagram, predictor.features, html)
             annotation_files = annotations.files if annotations else []
             settings = run_settings(predictor, options.get("trusted") or (), annotations, every)
-            numbered = (f"{DEFAULT_OUTPUT}-{number}" for number in count(2))
-            for path in map(Path, chain([summary.folder], numbered)):
+            numbered = (Path(f"{DEFAULT_OUTPUT}-{number}") for number in count(2))
+            for path in chain([summary.folder], numbered):
                 folder = ResultFolder(path, extras, sources, annotation_files, overwrite)
                 try:
                     locks.enter_context(folder.claimed(settings))

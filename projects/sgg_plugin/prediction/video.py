@@ -58,8 +58,11 @@ def read_frames(path: Path, is_needed: Callable[[int], bool]) -> Iterator[tuple[
             except FFmpegError:  # harmless before the first frame: a cut may precede a key frame
                 frames, first_bad_frame = [], first_bad_frame or frame_count
             for frame in frames:
+                if frame_count == 0:  # once: older PyAV keeps a frame whose side data was read
+                    transpose = _transpose_to_upright(frame)
                 if is_needed(frame_count):
-                    yield frame_count, _upright(frame)
+                    image = Image.fromarray(frame.to_ndarray(format="rgb24"))
+                    yield frame_count, image if transpose is None else image.transpose(transpose)
                 frame_count += 1
 
         stated_seconds = _stated_seconds(container, stream)
@@ -111,10 +114,8 @@ def _stated_seconds(container: Any, stream: Any) -> float:
     return (container.duration or 0) / 1e6 if formats & {"mov", "matroska", "flv"} else 0
 
 
-def _upright(frame: Any) -> Image.Image:
-    image = Image.fromarray(frame.to_ndarray(format="rgb24"))
+def _transpose_to_upright(frame: Any) -> Image.Transpose | None:
     if (side_data := frame.side_data.get("DISPLAYMATRIX")) is None:
-        return image
+        return None
     matrix = np.frombuffer(side_data, np.int32)[[0, 1, 3, 4]]
-    transpose = _TO_UPRIGHT.get(tuple(np.rint(matrix / max(abs(matrix).max(), 1)).tolist()))
-    return image if transpose is None else image.transpose(transpose)
+    return _TO_UPRIGHT.get(tuple(np.rint(matrix / (np.abs(matrix).max() or 1)).tolist()))
