@@ -5,7 +5,6 @@ import os
 import shutil
 import sys
 from pathlib import Path
-from types import ModuleType
 
 import pytest
 
@@ -13,7 +12,7 @@ from sgg_plugin import SggError
 from sgg_plugin.cli import main
 from sgg_plugin.formats.lines import read_lines, write_lines
 from sgg_plugin.prediction import predict_to_folder, run_record, view
-from tests.graphs import riders
+from tests.graphs import make_graph, riders
 
 RELEASED = Path(__file__).parent / "results_v1"  # by release 0.1.0; its picture is shrunk
 
@@ -174,14 +173,22 @@ def test_results_of_other_code_are_not_reused(run, photo, monkeypatch):
         run("a.jpg")
 
 
-def test_a_trusted_class_counts_as_code(monkeypatch):
-    module = ModuleType("my_scorers")
-    module.__file__ = __file__
-    monkeypatch.setitem(sys.modules, "my_scorers", module)
-    assert run_record._source_files(["my_scorers.Scorer"]) == [
-        *run_record._source_files([]),
-        Path(__file__),
-    ]
+def test_a_trusted_class_is_needed_and_counts_as_code(run, prior, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    code = "from sgg_plugin.modeling import GivenBoxes\nclass Mine(GivenBoxes): pass\n"
+    Path("my_detectors.py").write_text(code)
+    config = shutil.copytree(prior, Path("model")) / "config.yaml"
+    config.write_text(
+        config.read_text().replace("sgg_plugin.modeling.GivenBoxes", "my_detectors.Mine")
+    )
+    write_lines([make_graph([("person", [0, 0, 9, 9]), ("horse", [0, 5, 9, 20])])], "boxes.jsonl")
+    command = ["predict", "--boxes", "boxes.jsonl", "--model", "model", "--output", "out"]
+    trust = ["--trust", "my_detectors.Mine", "--trust", "sgg_plugin.Vocabulary"]
+    assert main(command) == 1 and "--trust my_detectors.Mine" in capsys.readouterr().err
+    assert main(command + trust) == 0 and "person - " in capsys.readouterr().out
+    assert main(["export", "model", "scorer.onnx", *trust]) == 0
+    Path("my_detectors.py").write_text(f"{code}# edited")
+    assert main(command + trust) == 1 and "settings (version)" in capsys.readouterr().err
 
 
 def test_a_released_folder_opens_and_is_overwritten_but_not_reused(run, photo, caplog):

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..errors import InputError, SggError
 from ..formats import Annotations, read_annotations, repair_sizes
+from ..formats.box_units import check_boxes, mostly_far_outside
 from ..formats.photos import PhotoFinder
 from ..graph import SceneGraph
 from .sources import ImageSource
@@ -44,17 +45,6 @@ def attach_boxes(
     return [replace(source, boxes={None: graph})]
 
 
-def fitted(graph: SceneGraph, size: tuple[int, int]) -> SceneGraph:
-    """The boxes in the pixels of a photo of this (width, height), which may have been resized."""
-    stated = graph.width or size[0], graph.height or size[1]
-    if abs(stated[0] * size[1] - stated[1] * size[0]) > 2 * max(*stated, *size):
-        raise SggError(
-            "the boxes are for an image of {} x {}, but this one is {} x {}".format(*stated, *size)
-        )
-    scale = np.tile(np.divide(size, stated), 2)
-    return replace(graph, width=size[0], height=size[1], boxes=graph.boxes * scale)
-
-
 def _as_graph(boxes: Boxes, class_names: Sequence[str] | None) -> SceneGraph:
     if hasattr(boxes, "get_fields"):
         graph = _from_instances(boxes, class_names)
@@ -75,7 +65,13 @@ def _as_graph(boxes: Boxes, class_names: Sequence[str] | None) -> SceneGraph:
         graph = SceneGraph("image-0", boxes=corners, labels=list(map(str, labels)))
     if not (np.isfinite(graph.boxes).all() and (graph.boxes[:, 2:] >= graph.boxes[:, :2]).all()):
         raise SggError("boxes must be finite [x1, y1, x2, y2], with x1 <= x2 and y1 <= y2")
-    return graph
+    if not (graph.width and graph.height):
+        return graph  # its units are checked once the photo's size is known
+    # Instances are in pixels by definition, so small boxes in a corner are not taken for percent.
+    is_in_pixels = hasattr(boxes, "get_fields") and not mostly_far_outside(
+        graph, (graph.width, graph.height)
+    )
+    return graph if is_in_pixels else check_boxes(graph)
 
 
 def _from_instances(instances: Any, class_names: Sequence[str] | None) -> SceneGraph:

@@ -8,9 +8,9 @@ from typing import Any
 from PIL import Image
 
 from ..errors import InputError, SggError
+from ..formats.box_units import fit_boxes
 from ..graph import SceneGraph
 from ..images import load_photo
-from .boxes import fitted
 from .prefetch import prefetch, prefetch_map
 from .sources import ImageSource
 from .video import read_frames
@@ -76,7 +76,9 @@ def _load(prepare: Prepare, frame: Frame | InputError) -> Frame | InputError:
             frame.photo = load_photo(stored)
         if source.boxes is not None:
             annotation = source.boxes[frame.number]
-            frame.annotation = fitted(annotation, frame.photo.size) if frame.photo else annotation
+            frame.annotation = (
+                fit_boxes(annotation, frame.photo.size) if frame.photo else annotation
+            )
         frame.model_input = prepare(frame.photo, frame.annotation)
     except InputError as error:
         return error

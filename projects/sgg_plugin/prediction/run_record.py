@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import msgspec
@@ -121,7 +122,7 @@ def _source_files(trusted: Iterable[str | type]) -> list[Path]:
         for path in sorted(_PACKAGE.rglob("*.py"))
         if path.relative_to(_PACKAGE).parts[0] not in _NO_EFFECT_ON_GRAPHS
     ]
-    names = {cls.rpartition(".")[0] if isinstance(cls, str) else cls.__module__ for cls in trusted}
+    names = {(resolve_name(cls) if isinstance(cls, str) else cls).__module__ for cls in trusted}
     paths = (getattr(sys.modules.get(name), "__file__", None) for name in sorted(names))
     return files + [Path(path) for path in paths if path and os.path.isfile(path)]
 
