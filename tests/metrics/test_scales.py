@@ -4,9 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from benchmarks.generated_graphs import generate
 from sgg_plugin import SggError, evaluate, read_annotations
+from sgg_plugin.formats import repair_sizes
 from tests.graphs import make_graph
 
 
@@ -93,3 +95,24 @@ def test_real_boxes_at_another_scale_are_refused(shared, factor):
     graphs = [resized(graph, factor, has_size=False) for graph in graphs]
     with pytest.raises(SggError, match="another scale"):
         evaluate(folder / "ground_truth.jsonl", graphs)
+
+
+@pytest.mark.parametrize("name", ["vcoco/test.json", "gqa/val_sceneGraphs.json", "openimages"])
+def test_real_predictions_in_the_photos_pixels_score_without_the_photos(shared, name):
+    path = shared / "data" / name
+    path = next(path.glob("*vrd.csv")) if path.is_dir() else path
+    fitted = repair_sizes(read_annotations(path))
+    report = evaluate(path, fitted.graphs)
+    assert report.metrics == pytest.approx(evaluate(fitted, fitted.graphs).metrics)
+    assert report.fingerprint == evaluate(path, read_annotations(path, images=[])).fingerprint
+
+
+def test_open_images_has_one_fingerprint_with_and_without_its_photos(tmp_path):
+    path = tmp_path / "vrd.csv"
+    header = "ImageID,LabelName1,LabelName2,XMin1,XMax1,YMin1,YMax1,XMin2,XMax2,YMin2,YMax2"
+    path.write_text(f"{header},RelationshipLabel\na,man,hat,0,.5,0,.5,.5,1,.5,1,wear\n")
+    graph = make_graph([("man", [0, 0, 50, 20]), ("hat", [50, 20, 100, 40])], [(0, "wear", 1, 0.5)])
+    predictions = [replace(graph, width=100, height=40)]
+    report = evaluate(path, predictions)
+    Image.new("L", (50, 20)).save(tmp_path / "a.jpg")
+    assert evaluate(path, predictions) == report and report.metrics["R@20"] == 100
