@@ -123,6 +123,8 @@ def test_the_fingerprint_follows_the_annotations_and_not_their_folder():
         {"labels": ["men", *TRUTH.labels[1:]]},
     ]
     assert len({fingerprint(**change) for change in changes}) == len(changes)
+    fractions = [dict(boxes=TRUTH.boxes / side, width=1, height=1) for side in (200, 201)]
+    assert fingerprint(**fractions[0]) != fingerprint(**fractions[1])
 
 
 def test_the_task_is_inferred_from_the_boxes_unless_it_is_stated():

@@ -100,7 +100,7 @@ def test_real_boxes_at_another_scale_are_refused(shared, factor):
 @pytest.mark.parametrize("name", ["vcoco/test.json", "gqa/val_sceneGraphs.json", "openimages"])
 def test_real_predictions_in_the_photos_pixels_score_without_the_photos(shared, name):
     path = shared / "data" / name
-    path = next(path.glob("*vrd.csv")) if path.is_dir() else path
+    path = next(path.glob("*validation-vrd.csv")) if path.is_dir() else path
     fitted = repair_sizes(read_annotations(path))
     report = evaluate(path, fitted.graphs)
     assert report.metrics == pytest.approx(evaluate(fitted, fitted.graphs).metrics)

@@ -105,7 +105,9 @@ class Truth:
         places = np.searchsorted(self.scored_images, rows.images)
         for ids in (places, rows.predicates, rows.labels[rows.subjects], rows.labels[rows.objects]):
             digest.update(ids.astype("<i8").tobytes())
-        for boxes in (rows.subjects, rows.objects):
-            digest.update((np.rint(rows.boxes[boxes]) + 0.0).astype("<f8").tobytes())  # no -0
+        pixels = np.array([10_000 if size == (1, 1) else 1 for size in self.sizes])  # for fractions
+        boxes = np.rint(rows.boxes * pixels[rows.box_images, None]) + 0.0  # no -0
+        for indices in (rows.subjects, rows.objects):
+            digest.update(boxes[indices].astype("<f8").tobytes())
         digest.update(json.dumps([self.vocabulary.objects, self.vocabulary.predicates]).encode())
         return digest.hexdigest()[:16]
