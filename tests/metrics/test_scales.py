@@ -9,6 +9,7 @@ from PIL import Image
 from benchmarks.generated_graphs import generate
 from sgg_plugin import SggError, evaluate, read_annotations
 from sgg_plugin.formats import repair_sizes
+from sgg_plugin.formats.lines import write_lines
 from tests.graphs import make_graph
 
 
@@ -68,6 +69,17 @@ def test_another_scale_without_sizes_is_refused_with_its_factor(factors, message
     graphs = [resized(g, *factors(g.width, g.height), has_size=False) for g in PREDICTIONS]
     with pytest.raises(SggError, match=f"another scale.* multiplied by {message}"):
         evaluate(TRUTH, graphs)
+
+
+@pytest.mark.parametrize("has_size", [True, False])
+def test_a_file_in_fractions_meets_itself_and_pixels(has_size, tmp_path):
+    path = tmp_path / "truth.jsonl"
+    graphs = [resized(graph, 1 / graph.width, 1 / graph.height, False) for graph in TRUTH]
+    if has_size:
+        graphs = [replace(g, boxes=small.boxes) for g, small in zip(TRUTH, graphs, strict=True)]
+    write_lines(graphs, path)
+    assert evaluate(path, path).metrics == evaluate(TRUTH, TRUTH).metrics
+    assert evaluate(path, PREDICTIONS).metrics == METRICS
 
 
 def test_pixels_without_sizes_cannot_meet_fractions():

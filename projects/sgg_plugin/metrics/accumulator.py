@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..errors import SggError
+from ..formats.box_units import with_size
 from ..graph import SceneGraph, Vocabulary
 from ..limits import MAX_RELATION_COMPARISONS
 from .matching import Matching, TripletMatcher
@@ -55,6 +56,8 @@ class Accumulator:
             tally.counts["unscored images"] += graph.relation_scores is None
 
         size, true_size = (graph.width, graph.height), truth.sizes[image]
+        if all(size) and graph.boxes.size and graph.boxes.flat[2] < 2:  # one number rules out most
+            graph = with_size(graph, graph.size_or_extent())  # reads fractions as the truth's are
         if true_size == (1, 1) and not all(size) and graph.boxes.max(initial=0) > 2:
             raise SggError(
                 f"{graph.file_name!r} has boxes in pixels, but the truth's are from 0 to 1; give "

@@ -46,7 +46,7 @@ class Truth:
             raise SggError("the truth has no relations, so there is nothing to recall")
         self.names = [image_name(graph) for graph in graphs]
         self.sizes = [(graph.width, graph.height) for graph in graphs]
-        self.has_scores = any(graph.relation_scores is not None for graph in graphs)
+        self.has_scores = any(g.predicates and g.relation_scores is not None for g in graphs)
         self.index = ImageIndex(self.names)
         for name, following in pairwise(self.names):
             if name == following:
@@ -57,6 +57,8 @@ class Truth:
             unlabelled = next(graph for graph in graphs if "" in graph.labels)
             raise SggError(f"an object of {unlabelled.file_name!r} has no label in the truth")
         rows = PackedGraphs.pack(graphs, range(len(graphs)), self.vocabulary).with_copies_merged()
+        if rows.boxes.max() <= 1 and not any(map(all, self.sizes)):  # fractions of unknown sizes
+            self.sizes = [(1, 1)] * len(graphs)
         class_pairs = rows.class_pairs(len(self.vocabulary.objects))
         order = np.argsort(sort_key(class_pairs, rows.predicates, rows.subjects, rows.objects))
         self._all_rows = rows.select(order)
