@@ -1,9 +1,7 @@
 """A frozen detector's output on disk, so that later epochs and runs skip the detector."""
 
-import hashlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 import torch
 from detectron2.structures import Boxes, ImageList, Instances
@@ -11,11 +9,11 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from ...files import atomic_path
+from ...layers.fingerprint import settings_of, tensor_digest
 from .base import DetectorOutput
 
 _FEATURE = "feature/"
 _FIELDS = ("pred_classes", "scores", "class_probabilities", "box_features")
-_MODULE_INTERNALS = set(vars(nn.Module())) - {"_modules"}
 
 
 class DetectorCache:
@@ -39,10 +37,10 @@ class DetectorCache:
         """What `detect` gives for each image alone. It may depend on nothing but `network`."""
         device = images[0].device
         precision = torch.is_autocast_enabled(device.type) and torch.get_autocast_dtype(device.type)
-        detector_key = repr((self._weights(network), _settings(network), precision, _FIELDS))
+        detector_key = repr((self._weights(network), settings_of(network), precision, _FIELDS))
         outputs = []
         for image in images:
-            path = self.folder / f"{_digest([image], detector_key)}.safetensors"
+            path = self.folder / f"{tensor_digest([image], detector_key)}.safetensors"
             if not path.exists():
                 with atomic_path(path) as scratch:
                     save_file(_pack(detect([image])), scratch)
@@ -53,7 +51,7 @@ class DetectorCache:
         tensors = [*network.parameters(), *network.buffers()]
         versions = [(id(tensor), tensor._version) for tensor in tensors]  # a load bumps the version
         if versions != self._versions:
-            self._versions, self._weights_digest = versions, _digest(tensors)
+            self._versions, self._weights_digest = versions, tensor_digest(tensors)
         return self._weights_digest
 
 
@@ -65,29 +63,6 @@ def join_outputs(outputs: Sequence[DetectorOutput]) -> DetectorOutput:
     }
     proposals = [boxes for output in outputs for boxes in output.proposals]
     return DetectorOutput(features, [output.detections[0] for output in outputs], proposals)
-
-
-def _digest(tensors: Sequence[Tensor], context: str = "") -> str:
-    digest = hashlib.sha256(context.encode())
-    for tensor in tensors:
-        digest.update(repr((tensor.shape, tensor.dtype)).encode())
-        digest.update(tensor.detach().cpu().flatten().contiguous().view(torch.uint8).numpy())
-    return digest.hexdigest()
-
-
-def _settings(value: Any) -> Any:
-    """Every plain value that can be reached from `value`: thresholds, sizes, class names."""
-    if isinstance(value, str | int | float | None):
-        return value
-    if isinstance(value, Mapping):
-        return [(key, _settings(entry)) for key, entry in value.items()]
-    if isinstance(value, Sequence):
-        return [_settings(entry) for entry in value]
-    if isinstance(value, DetectorCache | Tensor):
-        return None
-    attributes = getattr(value, "__dict__", {}).items()
-    settings = {name: entry for name, entry in attributes if name not in _MODULE_INTERNALS}
-    return getattr(value, "__qualname__", type(value).__qualname__), _settings(settings)
 
 
 def _pack(output: DetectorOutput) -> dict[str, Tensor]:
