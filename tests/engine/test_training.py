@@ -19,6 +19,7 @@ from sgg_plugin import SggError
 from sgg_plugin.data import synthetic
 from sgg_plugin.engine.training import run
 from sgg_plugin.formats.lines import write_lines
+from sgg_plugin.modeling import TripletRanker
 from tests.conftest import ROOT
 
 SCRIPT = ROOT / "tools/lazyconfig_train_net.py"
@@ -126,6 +127,21 @@ def test_weights_that_do_not_fit_are_never_scored(data, trained, tmp_path, overr
     with pytest.raises(SggError, match=message):
         run_here(data, tmp_path, source, override, flags=["--eval-only"])
     assert not (tmp_path / "metrics.json").exists()
+
+
+class OwnRanker(TripletRanker):
+    pass
+
+
+def test_training_says_at_its_start_what_prediction_must_trust(
+    data, trained, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(OwnRanker, "__module__", "my_lab")
+    monkeypatch.setitem(sys.modules, "my_lab", sys.modules[__name__])
+    monkeypatch.setattr(SimpleTrainer, "train", lambda *_: None)
+    run_here(data, tmp_path, "model.ranker._target_=my_lab.OwnRanker")
+    assert "`sgg predict --trust my_lab.OwnRanker`" in (tmp_path / "log.txt").read_text()
+    assert "--trust" not in (trained / "log.txt").read_text().partition("Starting training")[0]
 
 
 def test_a_frozen_rcnn_needs_weights(data, tmp_path):

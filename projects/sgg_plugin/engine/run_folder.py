@@ -9,12 +9,14 @@ from pathlib import Path
 
 from detectron2.utils import comm
 
+from ..checkpoint.loading import CONFIG_FILE, VOCABULARY_FILE
 from ..errors import SggError
 from ..evaluation.result_files import BOX_FILES, GRAPH_FILES, result_files
 from ..files import Outputs
+from ..modeling.weights import WEIGHTS_FILE
 
 _REMEDY = "Move it away, or set another train.output_dir"
-_MODEL_FILES = ("config.yaml", "model.safetensors", "vocabulary.json")
+_MODEL_FILES = (CONFIG_FILE, VOCABULARY_FILE, WEIGHTS_FILE)
 
 
 class RunFolder(Outputs):

@@ -81,6 +81,7 @@ def train(
             _set_up(config, arguments, folder)
         model = instantiate(config.model).to(settings.device)
         description = describe_model(config)  # what cannot be saved should fail before training
+        _announce_trust(description.untrusted_names)
         if "evaluator" in config.dataloader:
             _test_loader(config.dataloader.test)  # as should missing test data
         trainer, start, state = _build_trainer(config, model, last)
@@ -208,6 +209,20 @@ def _hide_user_errors(record: logging.LogRecord) -> bool:
     return not (record.exc_info and isinstance(record.exc_info[1], SggError))
 
 
+def _announce_trust(names: list[str]) -> None:
+    if names and comm.is_main_process():
+        options = " ".join(f"--trust {name}" for name in names)
+        advice = "Loading imports them, so their modules must be on Python's path."
+        if any(name.startswith("YOUR_MODULE.") for name in names):
+            advice += " Move those of the config or script into a module: YOUR_MODULE."
+        _logger.warning(
+            "The model names classes from outside sgg_plugin. Prediction will need `sgg predict "
+            "%s`, or Predictor(trusted=[...]). %s",
+            options,
+            advice,
+        )
+
+
 def _checkpointing(settings: DictConfig) -> dict[str, Any]:
     options = dict(settings.checkpointer)
     if not 0 < options["period"] < settings.max_iter:
@@ -220,7 +235,7 @@ def _train_loader(call: DictConfig, model: nn.Module, start_iter: int) -> Iterab
     builders = build_detection_train_loader, build_train_loader
     if target_of(call) not in builders or "cfg" in call:
         return islice(instantiate(call), start_iter, None)
-    options = {"_target_": build_train_loader, "start_iter": start_iter}
+    options: dict[Any, Any] = {"_target_": build_train_loader, "start_iter": start_iter}
     if target_of(call.get("mapper")) is SceneGraphMapper and not hasattr(model, "vocabulary"):
         options["mapper"] = {
             **call.mapper,
