@@ -18,6 +18,7 @@ from PIL import Image
 from sgg_plugin import SggError, Vocabulary
 from sgg_plugin.data import (
     SceneGraphMapper,
+    build_train_loader,
     count_classes,
     count_relations,
     dataset_vocabulary,
@@ -126,9 +127,56 @@ def test_missing_metadata_is_named(records, key):
 
 def test_relations_under_another_key_train_no_prior(records):
     for record in records:
-        record["relationships"] = record.pop("relations")
+        record["links"] = record.pop("relations")
     with pytest.raises(SggError, match=r'no relation to learn from in plain.*"relations"'):
         count_relations(register(records, **NAMES))
+    records[1]["relationships"] = records[1].pop("links")
+    with pytest.raises(SggError, match=r'record 1.*"relationships", but only the key "relations"'):
+        load_dataset_dicts(register(records, **NAMES))
+
+
+@pytest.mark.parametrize("has_size", [True, False])
+@pytest.mark.parametrize(
+    ("scale", "message"), [(1, "fractions from 0 to 1"), (100, "percent"), (4000, "larger images")]
+)
+def test_boxes_that_are_not_pixels_are_refused(records, scale, message, has_size):
+    for record in records:
+        Image.new("L", (1000, 500)).save(record["file_name"])
+        record.update(width=1000, height=500)
+        for entry in record["annotations"]:
+            entry["bbox"] = np.divide(entry["bbox"], [200, 100] * 2) * scale
+    with pytest.raises(SggError, match=f"the training set: .*{message}"):
+        build_train_loader(records, mapper=dict, total_batch_size=1)
+    for record in () if has_size else records:
+        del record["width"], record["height"]
+    name = register(records, **NAMES)
+    with pytest.raises(SggError, match=f"{name}.*{message}"):
+        SceneGraphMapper(name, is_train=True)
+    [record, _] = load_dataset_dicts(register(records, **NAMES, box_units="pixels"))
+    if has_size:
+        assert record["annotations"][1]["bbox"][2] == pytest.approx(0.9 * scale)
+
+
+def test_boxes_follow_photos_that_were_shrunk_after_annotation(records):
+    for record in records:
+        Image.new("L", (100, 50)).save(record["file_name"])
+    record = load_dataset_dicts(register(records, **NAMES))[0]
+    assert record["annotations"][1]["bbox"] == [50, 20, 90, 45]
+
+
+def test_widths_given_as_corners_are_refused(records):
+    for record in records:
+        for entry in record["annotations"]:
+            entry["bbox"] = [120, 60, 50, 30]
+    with pytest.raises(SggError, match=r"inverted.*bbox_mode"):
+        load_dataset_dicts(register(records, **NAMES))
+
+
+def test_a_truncated_photo_is_left_out_before_training(records):
+    photo = Path(records[0]["file_name"])
+    photo.write_bytes(photo.read_bytes()[:-60])
+    [record] = load_dataset_dicts(register(records, **NAMES))
+    assert record["file_name"] == records[1]["file_name"]
 
 
 def test_mixed_datasets_keep_their_own_ids_also_in_yacs(records):

@@ -10,6 +10,8 @@ from detectron2.structures import BoxMode
 
 from ..errors import InputError, SggError
 from ..formats.annotations import Annotations
+from ..formats.box_orders import wrong_order
+from ..formats.box_units import are_fractions, require_pixel_boxes
 from ..formats.photos import read_header
 from ..graph import SceneGraph, Vocabulary
 
@@ -17,6 +19,7 @@ DatasetDict = dict[str, Any]
 
 _FORMAT = "detectron2"
 _GRAPH_KEYS = {"file_name", "image_id", "width", "height", "annotations", "relations", "regions"}
+_MISNAMED_RELATIONS = {"relation", "relationships", "rels", "rel_annotations", "triplets", "edges"}
 _ABSOLUTE_MODES = {BoxMode.XYXY_REL: BoxMode.XYXY_ABS, BoxMode.XYWH_REL: BoxMode.XYWH_ABS}
 
 
@@ -36,6 +39,10 @@ def from_dataset_dicts(name: str, load: Callable[[], Iterable[DatasetDict]]) -> 
             problem = f"the key {error} is missing" if isinstance(error, KeyError) else str(error)
             file_name = record.get("file_name") if isinstance(record, dict) else "not a dict"
             raise InputError(source, problem, f"record {position} ({file_name})") from error
+    if metadata.get("box_units") == "pixels":
+        annotations.box_units = "pixels"
+    else:
+        _require_pixels(annotations)
     return annotations
 
 
@@ -90,6 +97,31 @@ def xyxy_boxes(entries: Sequence[DatasetDict], record: DatasetDict) -> np.ndarra
     return boxes
 
 
+def _require_pixels(annotations: Annotations) -> None:
+    """Refuse boxes that are not what their `bbox_mode` says.
+
+    They are not converted, since other readers of the dicts would still get them as they are.
+    """
+    graphs, source = annotations.graphs, annotations.path
+    remedy = 'Correct their bbox_mode, or set box_units="pixels" in the metadata if they are right'
+    for position, graph in enumerate(graphs):
+        if are_fractions(graph.boxes):
+            problem = f"the boxes seem to be fractions from 0 to 1. {remedy}"
+            raise InputError(source, problem, f"record {position} ({graph.file_name})")
+    if wrong_order(graphs, "xyxy"):
+        raise InputError(source, f"many boxes are inverted or outside their image. {remedy}")
+    sizes = [
+        (graph.width, graph.height)
+        if graph.width and graph.height
+        else annotations.photo_size(graph) or (np.inf, np.inf)
+        for graph in graphs
+    ]
+    try:
+        require_pixel_boxes(str(source), [graph.boxes for graph in graphs], sizes)
+    except SggError as error:
+        raise SggError(f"{error}. {remedy}") from error
+
+
 def _to_graph(record: DatasetDict, vocabulary: Vocabulary) -> SceneGraph:
     objects, regions = record.get("annotations", []), record.get("regions", [])
     relations = np.asarray(record.get("relations", ()))
@@ -97,6 +129,9 @@ def _to_graph(record: DatasetDict, vocabulary: Vocabulary) -> SceneGraph:
         raise ValueError('"relations" must list (subject, predicate, object) ids')
     if relations.size and not vocabulary.predicates:
         raise ValueError('it has "relations", but the metadata has no predicate_classes')
+    misnamed = record.keys() & _MISNAMED_RELATIONS
+    if misnamed and vocabulary.predicates and "relations" not in record:
+        raise ValueError(f'it has "{min(misnamed)}", but only the key "relations" is read')
     if not all("bbox_mode" in entry for entry in objects):  # only regions have a default
         raise KeyError("bbox_mode")
     relations = relations.reshape(-1, 3)

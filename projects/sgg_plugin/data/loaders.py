@@ -5,6 +5,7 @@ They take the arguments of detectron2's loaders, and work with any mapper.
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -21,14 +22,17 @@ from detectron2.utils.serialize import PicklableWrapper
 from torch.utils.data import DataLoader, Dataset
 
 from ..errors import InputError, SggError
+from ..formats.box_units import require_pixel_boxes
 from ..terminal import printable
-from .dicts import DatasetDict
+from .dicts import DatasetDict, xyxy_boxes
+from .mapper import SceneGraphMapper
 
 Mapper = Callable[[DatasetDict], Any]
 
 # Under detectron2's name, so that its set-up sends these lines to the run's log.
 _logger = logging.getLogger("detectron2.sgg_plugin.data")
-_MAX_REPLACEMENTS = 100  # for one batch position; more failures than this mean a lost disk
+_CHECKED_IMAGES = 2000
+_MAX_REPLACEMENTS = 100  # in a row; past this, the photos as a whole are taken to be unreadable
 
 
 def build_train_loader(
@@ -41,6 +45,7 @@ def build_train_loader(
     num_workers: int = 0,
     collate_fn: Callable[[list[Any]], Any] | None = None,
     start_iter: int = 0,
+    check_boxes: bool = True,
     **options: Any,
 ) -> Iterable[Any]:
     """An endless stream of batches, each of which depends only on the seed and its iteration.
@@ -54,6 +59,7 @@ def build_train_loader(
         dataset: a list of dataset dicts. Any other dataset goes to detectron2's loader, which
             maps the skipped batches and does not repeat their randomness.
         start_iter: how many batches to skip. Their photos are not opened.
+        check_boxes: refuse boxes that cannot be pixels. `SceneGraphMapper` checks its own.
         options: for torch's `DataLoader`.
     """
     batch_size, remainder = divmod(total_batch_size, comm.get_world_size())
@@ -74,6 +80,8 @@ def build_train_loader(
             **options,
         )
         return islice(loader, start_iter, None)
+    if check_boxes and not isinstance(mapper, SceneGraphMapper):
+        _require_pixels(dataset[:: len(dataset) // _CHECKED_IMAGES + 1])
     sampler = TrainingSampler(len(dataset)) if sampler is None else sampler
     is_wide = [record.get("width", 0) > record.get("height", 0) for record in dataset]
     groups = np.logical_and(is_wide, aspect_ratio_grouping)
@@ -98,6 +106,19 @@ def build_test_loader(
     indices = list(InferenceSampler(len(dataset)) if sampler is None else sampler)
     plan = [(indices[at : at + batch_size], None) for at in range(0, len(indices), batch_size)]
     return _Loader(_Batches(dataset, mapper, collate_fn), plan, num_workers)
+
+
+def _require_pixels(records: list[DatasetDict]) -> None:
+    boxes, sizes = [], []
+    for record in records:
+        with suppress(KeyError, TypeError, ValueError):  # a custom mapper's dicts may be anything
+            size = record["width"], record["height"]
+            boxes.append(xyxy_boxes(record["annotations"], record))
+            sizes.append(size)
+    try:
+        require_pixel_boxes("the training set", boxes, sizes)
+    except SggError as error:
+        raise SggError(f"{error}, or give the loader check_boxes=False if they are") from error
 
 
 class _TrainingPlan:

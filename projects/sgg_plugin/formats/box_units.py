@@ -31,7 +31,7 @@ def fit_boxes(graph: SceneGraph, size: tuple[int, int]) -> SceneGraph:
     if not (graph.width and graph.height):
         return check_boxes(replace(graph, width=size[0], height=size[1]))
     stated = graph.width, graph.height
-    if _are_fractions(graph.boxes):
+    if are_fractions(graph.boxes):
         return _from_shares(graph, 1).resized(*size)
     if abs(stated[0] * size[1] - stated[1] * size[0]) > 2 * max(*stated, *size):
         raise SggError(
@@ -42,7 +42,7 @@ def fit_boxes(graph: SceneGraph, size: tuple[int, int]) -> SceneGraph:
 
 def check_boxes(graph: SceneGraph) -> SceneGraph:
     """The graph with fractions turned into pixels of its own size. Other units are refused."""
-    if _are_fractions(graph.boxes):
+    if are_fractions(graph.boxes):
         return _from_shares(graph, 1)
     if fault := _fault(*stack_boxes([graph])):
         raise SggError(
@@ -84,7 +84,7 @@ def convert_units(annotations: Annotations) -> None:
 def with_size(graph: SceneGraph, size: tuple[int, int]) -> SceneGraph:
     """A graph that had no size, with this (width, height) and with any fractions as its pixels."""
     graph = replace(graph, width=size[0], height=size[1])
-    return _from_shares(graph, 1) if _are_fractions(graph.boxes) else graph
+    return _from_shares(graph, 1) if are_fractions(graph.boxes) else graph
 
 
 def wrong_units(annotations: Annotations, sizes_are_checked: bool) -> list[Problem]:
@@ -113,7 +113,8 @@ def mostly_far_outside(graph: SceneGraph, size: tuple[int, int]) -> bool:
     return 2 * np.count_nonzero(_is_far_outside(graph.boxes, size)) > len(graph.boxes)
 
 
-def _are_fractions(boxes: np.ndarray, limit: float = _MARGIN) -> bool:
+def are_fractions(boxes: np.ndarray, limit: float = _MARGIN) -> bool:
+    """Whether (N, 4) corners can only be fractions of an image's size."""
     if np.abs(boxes).max(initial=0) > limit:
         return False
     return bool((boxes[_sides(boxes) > _SMALLEST_SHARE] % 1).any())
@@ -136,7 +137,7 @@ def _images_in_fractions(graphs: list[SceneGraph]) -> list[int]:
         and graph.height
         and (graph.width, graph.height) != (1, 1)
     ]
-    certain = [position for position in small if _are_fractions(graphs[position].boxes)]
+    certain = [position for position in small if are_fractions(graphs[position].boxes)]
     # Among fractions, [0, 0, 1, 1] is the whole image.
     return small if 2 * len(certain) >= sum(bool(graph.labels) for graph in graphs) else certain
 
@@ -160,7 +161,7 @@ def _too_small(boxes: np.ndarray, sizes: np.ndarray) -> str | None:
     if extent > 100 * _MARGIN:
         return None
     boxes, sizes = boxes[is_sized], sizes[is_sized]
-    if _are_fractions(boxes, 1 + _MARGIN):  # inclusive formats add 1 to the far edges
+    if are_fractions(boxes, 1 + _MARGIN):  # inclusive formats add 1 to the far edges
         return f"the boxes seem to be fractions from 0 to 1: no coordinate is above {extent:g}"
     distinct = np.unique(np.hstack([boxes, sizes])[_sides(boxes) > 100 * _SMALLEST_SHARE], axis=0)
     # A box in pixels keeps to the corner with a chance of about the corner's share of the area.
