@@ -9,10 +9,12 @@ import numpy as np
 import pytest
 import torch
 from detectron2.config import get_cfg
-from detectron2.data import DatasetCatalog, MetadataCatalog
+from detectron2.data import DatasetCatalog, MetadataCatalog, build_detection_train_loader
 from detectron2.data.datasets import register_coco_instances
 from detectron2.evaluation import DatasetEvaluators
+from detectron2.modeling import build_model
 from detectron2.structures import Boxes, BoxMode, Instances
+from detectron2.utils.events import EventStorage
 from PIL import Image
 
 from sgg_plugin import SggError, Vocabulary
@@ -265,6 +267,24 @@ def last_metrics(config, name, folder):
 def test_it_trains_and_evaluates_by_name(records, tmp_path):
     metrics = last_metrics(quick_config(), register(records, **NAMES), tmp_path)
     assert metrics["predcls/ng-R@50"] == 100 and "bbox/AP50" in metrics
+
+
+def test_a_yacs_config_trains_on_it_with_detectron2s_loader(records):
+    cfg = get_cfg()
+    add_sgg_config(cfg)
+    cfg.DATASETS.TRAIN = (register(records, **NAMES),)
+    cfg.MODEL.update(META_ARCHITECTURE="RelDN", DEVICE="cpu", PIXEL_STD=[99.0] * 3)
+    cfg.MODEL.RESNETS.update(DEPTH=18, RES2_OUT_CHANNELS=64)
+    cfg.MODEL.ROI_HEADS.update(NAME="StandardROIHeads", BATCH_SIZE_PER_IMAGE=8)
+    cfg.MODEL.ROI_BOX_HEAD.update(
+        NAME="FastRCNNConvFCHead", NUM_FC=2, FC_DIM=8, POOLER_RESOLUTION=2
+    )
+    cfg.SOLVER.IMS_PER_BATCH, cfg.DATALOADER.NUM_WORKERS = 1, 0
+    mapper = SceneGraphMapper(cfg.DATASETS.TRAIN, True, image_format=cfg.INPUT.FORMAT)
+    model, loader = build_model(cfg), build_detection_train_loader(cfg, mapper=mapper)
+    assert model.vocabulary == Vocabulary(*NAMES.values())
+    with EventStorage():
+        assert 0 < model(next(iter(loader)))["loss_predicate"] < 100
 
 
 def test_register_coco_instances_serves_a_detector(records, tmp_path):

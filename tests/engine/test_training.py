@@ -17,6 +17,7 @@ from PIL import Image
 import sgg_plugin
 from sgg_plugin import SggError
 from sgg_plugin.data import synthetic
+from sgg_plugin.engine.overrides import load_config
 from sgg_plugin.engine.training import run
 from sgg_plugin.formats.lines import write_lines
 from sgg_plugin.modeling import TripletRanker
@@ -196,6 +197,18 @@ def test_a_run_that_dies_while_saving_resumes(data, trained, tmp_path, monkeypat
 
 def test_a_run_shorter_than_the_period_saves_before_its_end(trained):
     assert {"model_0000001.pth", "model_0000003.pth"} < {path.name for path in trained.iterdir()}
+
+
+def test_the_config_for_own_data_saves_often_under_any_script():
+    settings = load_config(ROOT / "configs/own_data/reldn.py").train
+    assert settings.checkpointer.period <= settings.max_iter / 10
+
+
+def test_a_run_resumes_from_its_own_config_yaml(trained, tmp_path):
+    config = stopped_copy(trained, tmp_path, "model_0000003.pth") / "config.yaml"
+    options = ["--config-file", str(config), "--resume", f"train.output_dir={tmp_path}"]
+    run(default_argument_parser().parse_args(options))
+    torch.testing.assert_close(weights(tmp_path), weights(trained), rtol=0, atol=0)
 
 
 def test_a_config_with_detectron2s_loaders_and_no_seed_resumes_exactly(data, tmp_path):
