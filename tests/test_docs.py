@@ -2,15 +2,21 @@
 
 import re
 import shlex
+import subprocess
+import sys
+from importlib import import_module
+from pathlib import Path
 
 import pytest
 import skimage.data
 from detectron2.engine import default_argument_parser
 from PIL import Image
 
-from sgg_plugin import cli
+import sgg_plugin
+from sgg_plugin import SggError, cli
 from sgg_plugin.checkpoint import load_model
-from sgg_plugin.engine.training import run, train
+from sgg_plugin.engine.training import run
+from sgg_plugin.structures import to_scene_graph
 from tests.conftest import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -56,12 +62,41 @@ def test_the_training_page(tmp_path, monkeypatch):
     assert run_python("docs/training.md")["model"].vocabulary.predicates == ("ride", "feed")
 
 
-def test_the_new_method_of_the_architecture_page(tmp_path):
-    names = run_python("docs/architecture.md")
-    config = names["config"]
-    config.train.update(max_iter=2, output_dir=str(tmp_path))
-    config.dataloader.train.dataset.names = "synthetic_val"
-    train(config)
-    assert "predcls/R@50" in (tmp_path / "metrics.json").read_text()
-    scorer = load_model(tmp_path / "model", trusted=[names["CornerScorer"]]).scorer
-    assert isinstance(scorer, names["CornerScorer"])
+def test_the_architecture_pages_own_scorer_trains_and_predicts(tmp_path):
+    files = ["corner_scorer.py", "corner_config.py"]
+    for name, code in zip(files, blocks("docs/architecture.md", "python"), strict=True):
+        (tmp_path / name).write_text(code)
+    (tmp_path / "tools").symlink_to(ROOT / "tools")
+    Image.fromarray(skimage.data.coffee()).save(tmp_path / "photo.jpg")
+
+    def run_command(command):
+        program, *arguments = shlex.split(command)
+        program = Path(sys.executable).with_name(program)
+        return subprocess.run([program, *arguments], cwd=tmp_path, capture_output=True, text=True)
+
+    training, prediction = blocks("docs/architecture.md", "sh")[0].splitlines()
+    trained = run_command(training)
+    assert trained.returncode == 0, trained.stderr
+    start = (trained.stdout + trained.stderr).partition("Starting training")[0]
+    assert "--trust corner_scorer.CornerScorer" in start
+    assert "predcls/R@50" in (tmp_path / "output/corners/metrics.json").read_text()
+    predicted = run_command(prediction)
+    assert "cup - on - saucer" in predicted.stdout, predicted.stderr
+    with pytest.raises(SggError, match=r"--trust corner_scorer\.CornerScorer"):
+        load_model(tmp_path / "output/corners/model")
+
+
+def test_the_python_reference(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Image.fromarray(skimage.data.coffee()).save("photo.jpg")
+    example = run_python("docs/api.md")
+    assert "cup" in to_scene_graph({}, example["output"]).labels
+    assert (tmp_path / "picture.png").exists()
+
+    table, listed = (ROOT / "docs/api.md").read_text().partition("\n## ")[0], set()
+    for module_name, cell in re.findall(r"^\| ?(?:`(.*?)`)? \| (`.*?) \|", table, re.MULTILINE):
+        if module_name:
+            module = import_module(module_name)
+        listed |= {getattr(module, name) for name in re.findall(r"`(\w+)`", cell)}
+    assert listed >= {getattr(sgg_plugin, name) for name in sgg_plugin.__all__}
+    assert [member for member in listed if not member.__doc__] == []

@@ -21,6 +21,7 @@ _HOMES = {
     "predict_to_folder": "prediction",
     "view": "prediction",
     "draw_graph": "visualization",
+    "GraphVisualizer": "visualization",
 }
 __all__ = list(_HOMES)
 

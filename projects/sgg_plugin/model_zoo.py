@@ -21,6 +21,7 @@ def get_config_file(name: str) -> str:
 
 
 def get_config(name: str) -> Any:
+    """Load a config such as "quick/reldn.py"."""
     with needs_detectron2("Loading a config"):
         from detectron2.config import LazyConfig
 

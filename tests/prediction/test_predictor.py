@@ -193,3 +193,16 @@ def test_work_ahead_keeps_its_order_and_its_bound():
 
     for expected, number in enumerate(prefetch_map(work, range(20), depth=3, threads=4)):
         assert number == expected and max(begun) <= number + 3
+
+
+def test_an_unsure_name_is_taken_off_a_given_box_which_stays(detecting, photo):
+    path = photo("a.jpg")
+    assert Predictor(detecting, min_score=0)(path, RIDER.boxes).object_scores.max() < 0.3
+    graph = Predictor(detecting, min_score=1e-9)(path, RIDER.boxes)
+    assert (graph.labels, graph.triplets()) == (["", ""], [])
+
+
+def test_a_given_boxs_further_fields_reach_its_graph(prior):
+    objects = [("tree", [0, 0, 9, 9], 0.1), ("person", [0, 0, 5, 5], 0.9)]
+    given = replace(make_graph(objects), object_fields={"attributes": [["tall"], ["old"]]})
+    assert Predictor(prior)(boxes=given)[0].object_fields == {"attributes": [["old"]]}

@@ -58,8 +58,11 @@ ALLOWED: tuple[Target, ...] = (*_DETECTRON2, *_PUBLIC_MODULES)
 def stored_name(target: Target) -> str:
     """The name under which a model folder stores a class."""
     module = _PUBLIC_MODULES.get(target, target.__module__)
-    is_importable = module not in ("__main__", "builtins")  # a script's, or a config file's
-    return f"{module if is_importable else 'YOUR_MODULE'}.{target.__qualname__}"
+    if module.startswith("detectron2._cfg_loader"):  # a config's relative import: "...1a2b.name.py"
+        module = module.split(".")[-2]
+    elif module in ("__main__", "builtins"):  # defined in a script, or in the config itself
+        module = "YOUR_MODULE"
+    return f"{module}.{target.__qualname__}"
 
 
 class TrustedTargets:
