@@ -73,12 +73,10 @@ def discard_output() -> None:
 def _parser() -> argparse.ArgumentParser:
     parser = _PrintableParser(prog="sgg", description="Scene graphs from photos.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module_info in iter_modules(__path__):
-        if not module_info.name.startswith("_"):
-            module = import_module(f"{__name__}.{module_info.name}")
-            command = commands.add_parser(
-                module_info.name, help=module.__doc__, description=module.__doc__
-            )
+    for _, name, _ in iter_modules(__path__):
+        if not name.startswith("_"):
+            module = import_module(f"{__name__}.{name}")
+            command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
             module.add_arguments(command)
             command.set_defaults(run=module.run)
     return parser

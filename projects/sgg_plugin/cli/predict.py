@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ..errors import SggError
 from ..terminal import printable
 from . import add_trust_option, discard_output
 from ._reading import add_reading_options, reading_options
@@ -56,7 +57,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     """Predict into a folder, and return 1 if an input was skipped."""
-    from ..errors import SggError
     from ..formats import read_annotations
     from ..prediction import predict_to_folder
 

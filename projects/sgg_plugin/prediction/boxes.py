@@ -36,7 +36,10 @@ def attach_boxes(
         boxes = read_annotations(boxes)
     if isinstance(boxes, Annotations):
         files = _graphs_by_file(boxes)
-        sources = _match(sources, files, boxes) if sources else _annotated_sources(files, boxes)
+        if sources:
+            return _repair_sizes(_match(sources, files, boxes), boxes)
+        paths = {graph.file_name: boxes.image_path(graph) for graph in boxes.graphs}
+        sources = [ImageSource(name, paths[name], boxes=frames) for name, frames in files.items()]
         return _repair_sizes(sources, boxes)
     if len(sources) > 1 or any(source.is_video for source in sources):
         raise SggError("these boxes are one photo's; for several, give an annotation file")
@@ -67,11 +70,9 @@ def _as_graph(boxes: Boxes, class_names: Sequence[str] | None) -> SceneGraph:
         raise SggError("boxes must be finite [x1, y1, x2, y2], with x1 <= x2 and y1 <= y2")
     if not (graph.width and graph.height):
         return graph  # its units are checked once the photo's size is known
-    # Instances are in pixels by definition, so small boxes in a corner are not taken for percent.
-    is_in_pixels = hasattr(boxes, "get_fields") and not mostly_far_outside(
-        graph, (graph.width, graph.height)
-    )
-    return graph if is_in_pixels else check_boxes(graph)
+    if hasattr(boxes, "get_fields") and not mostly_far_outside(graph, (graph.width, graph.height)):
+        return graph  # Instances are in pixels, so small boxes in a corner are not percent
+    return check_boxes(graph)
 
 
 def _from_instances(instances: Any, class_names: Sequence[str] | None) -> SceneGraph:
@@ -103,14 +104,6 @@ def _graphs_by_file(annotations: Annotations) -> dict[str, Frames]:
         if files[graph.file_name].setdefault(graph.frame, graph) is not graph:
             raise InputError(annotations.path, f"the image {graph.file_name!r} is repeated")
     return files
-
-
-def _annotated_sources(files: dict[str, Frames], annotations: Annotations) -> list[ImageSource]:
-    sources = []
-    for name, frames in files.items():
-        path = annotations.image_path(next(iter(frames.values())))
-        sources.append(ImageSource(name, path and path.absolute(), boxes=frames))
-    return sources
 
 
 def _match(

@@ -23,7 +23,7 @@ from .predictor import Prediction, Predictor, check_every, gather
 from .prefetch import prefetch_map
 from .results import DIAGRAM_WRITERS, Extras, ResultFolder
 from .run_record import run_settings
-from .sources import ImageSource, as_list, without_repeats
+from .sources import ImageSource, as_list
 from .video import count_frames
 from .view import view
 
@@ -80,7 +80,7 @@ def predict_to_folder(
     _check_arguments(photos, boxes, every, diagram)
     annotations = read_annotations(boxes) if isinstance(boxes, str | os.PathLike) else boxes
     with process_group() as (rank, world_size), ExitStack() as locks:
-        sources = broadcast_call(lambda: without_repeats(gather(photos, annotations)), rank)
+        sources = broadcast_call(lambda: gather(photos, annotations), rank)
         predictor = Predictor(**options)
         summary = JobSummary(Path(output or DEFAULT_OUTPUT), is_main_process=rank == 0)
 

@@ -27,6 +27,7 @@ from .view import GRAPHS_FILE, PAGE_FILE, page_outputs
 DIAGRAM_WRITERS = {"dot": to_dot, "svg": to_svg}
 
 _MAX_NAME_BYTES = 200
+_FILE_PATTERNS = ("pictures/{}.jpg", "diagrams/{}.dot", "diagrams/{}.svg", "features/{}.npz")
 _ELSEWHERE = "Choose another --output"
 _logger = logging.getLogger(__name__)
 
@@ -61,7 +62,8 @@ class ResultFolder:
         overwrite: bool,
     ) -> None:
         self.path, self.extras, self.graphs_file = path, extras, path / GRAPHS_FILE
-        self.sources = [replace(source) for source in sources]
+        distinct = {source.path or source.name: source for source in sources}  # inputs may overlap
+        self.sources = [replace(source) for source in distinct.values()]
         self._inputs = [*annotation_files] + [
             source.path
             for source in sources
@@ -111,7 +113,8 @@ class ResultFolder:
                     self._outputs.check(path)
                 stale[source.name].add(graph.frame)
                 if source.name in self._changed:
-                    stale_paths += self._all_paths(source.name, graph.frame)
+                    stem = _stem(source.name, graph.frame)
+                    stale_paths += [self.path / pattern.format(stem) for pattern in _FILE_PATTERNS]
         if redone := self._changed & stale.keys():
             message = f"{len(redone):,} files have changed, such as {min(redone)}, and are redone."
             _logger.warning(message)
@@ -213,12 +216,6 @@ class ResultFolder:
         }
         stem = _stem(name, frame)
         return {kind: self.path / kind / f"{stem}{end}" for kind, end in suffixes.items() if end}
-
-    def _all_paths(self, name: str, frame: int | None) -> list[Path]:
-        """The files that any run may have written for an image."""
-        stem = _stem(name, frame)
-        names = ("pictures/{}.jpg", "diagrams/{}.dot", "diagrams/{}.svg", "features/{}.npz")
-        return [self.path / pattern.format(stem) for pattern in names]
 
 
 def _stem(file_name: str, frame: int | None) -> str:

@@ -81,11 +81,6 @@ def find_sources(inputs: Sequence[Photo]) -> list[ImageSource]:
     return sources
 
 
-def without_repeats(sources: Iterable[ImageSource]) -> list[ImageSource]:
-    """The sources, with a file that two inputs lead to only once."""
-    return list({source.path or source.name: source for source in sources}.values())
-
-
 def path_name(parts: Sequence[str]) -> str:
     """The path's parts as a `file_name`: valid Unicode, stripped as the reader will strip it."""
     return os.fsencode("/".join(parts)).decode(errors="backslashreplace").strip()

@@ -3,10 +3,11 @@
 import hashlib
 import logging
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain, groupby, islice
+from functools import partial
+from itertools import groupby, islice
 from pathlib import Path
 
 from tqdm import tqdm
@@ -68,14 +69,14 @@ def view(
     files = record.files if (record := RunRecord.read(lines.parent)) else {}
     recorded_paths = {name: Path(file.path) for name, file in files.items() if file.path}
     finder = PhotoFinder(map(Path, images), {graph.file_name for graph in graphs})
-
-    def photo_of(entry: PageEntry) -> Path | None:
+    paths: dict[str, Path | None] = {}
+    for entry in entries:
         name = entry.graph.file_name
         truth_photo = annotations.image_path(entry.truth) if annotations and entry.truth else None
-        return finder.find(name) or recorded_paths.get(name) or truth_photo
-
-    loaded = prefetch_map(_with_photo, _with_frames(entries, photo_of), depth=8, threads=4)
-    inputs = chain([lines], annotations.files if annotations else (), map(photo_of, entries))
+        paths.setdefault(name, finder.find(name) or recorded_paths.get(name) or truth_photo)
+    load = partial(_with_photo, paths=paths)
+    loaded = prefetch_map(load, _with_frames(entries, paths), depth=8, threads=4)
+    inputs = [lines, *(annotations.files if annotations else ()), *paths.values()]
     with page_outputs(page, inputs, overwrite).writing(page) as scratch:
         progress = tqdm(loaded, "page", len(entries), leave=False, delay=2, disable=None)
         write_page(progress, scratch, note)
@@ -112,28 +113,21 @@ def _with_truth(graphs: list[SceneGraph], annotations: Annotations | None) -> li
     ]
 
 
-def _with_frames(
-    entries: list[PageEntry], photo_of: Callable[[PageEntry], Path | None]
-) -> Iterator[tuple[PageEntry, Path | None]]:
-    """Each entry with its photo's path, or with its frame loaded: videos are read in order."""
-    for _, group in groupby(entries, lambda entry: entry.graph.file_name):
-        file_entries = list(group)
-        path = photo_of(file_entries[0])
-        if file_entries[0].graph.frame is None:
-            yield from ((entry, path) for entry in file_entries)
-            continue
-        pending = {entry.graph.frame: entry for entry in file_entries}
-        with suppress(InputError):
-            for number, photo in read_frames(path, pending.__contains__) if path else ():
-                yield replace(pending.pop(number), photo=photo), None
-                if not pending:
-                    break
-        yield from ((entry, None) for entry in pending.values())
+def _with_frames(entries: list[PageEntry], paths: dict[str, Path | None]) -> Iterator[PageEntry]:
+    """The entries, with videos' frames loaded. Unlike photos, these can only be read in order."""
+    for name, group in groupby(entries, lambda entry: entry.graph.file_name):
+        file_entries, path = list(group), paths[name]
+        if path and file_entries[0].graph.frame is not None:
+            pending = {entry.graph.frame: entry for entry in file_entries}
+            with suppress(InputError):
+                for number, photo in islice(read_frames(path, pending.__contains__), len(pending)):
+                    yield replace(pending.pop(number), photo=photo)
+            file_entries = list(pending.values())
+        yield from file_entries
 
 
-def _with_photo(entry_and_path: tuple[PageEntry, Path | None]) -> PageEntry:
-    entry, path = entry_and_path
-    if path is None:
+def _with_photo(entry: PageEntry, paths: dict[str, Path | None]) -> PageEntry:
+    if (path := paths[entry.graph.file_name]) is None or entry.graph.frame is not None:
         return entry
     try:
         has_size = entry.graph.width and entry.graph.height
