@@ -31,6 +31,7 @@ setup(
     package_data={"sgg_plugin": ["py.typed", "default_model/*", "visualization/page.*"]},
     install_requires=[
         "av>=16,<20",
+        "beautifulsoup4>=4.12,<5",  # for the encoding of tables
         "filelock>=3.12,<5",
         "graphviz>=0.20,<1",
         "h5py>=3.8,<4",
@@ -40,6 +41,7 @@ setup(
         "numpy>=1.26,<3",
         "pi-heif>=1,<2",
         "pillow>=10,<14",
+        "python-calamine>=0.12,<1",
         "tabulate>=0.9,<1",
         "tqdm>=4.60,<5",
     ],
@@ -56,6 +58,7 @@ setup(
         "export": ["onnx>=1.17,<2", "onnxruntime>=1.20,<2", "onnxscript>=0.5.6,<1"],
         "dev": [
             "import-linter>=2,<3",
+            "openpyxl>=3.1,<4",
             "playwright>=1.40,<2",
             "types-PyYAML>=6,<7",
             "types-tabulate>=0.9,<1",

@@ -66,7 +66,9 @@ def write_reldn(folder: Path, scale: int) -> None:
         annotations = read_annotations(folder / "VG-SGG.h5", split="train")
         for graph in annotations.graphs:
             graph.boxes = graph.boxes.round()  # whole numbers, as in the published files
-        reldn.write(annotations, folder / "rel_annotations_train.json")
+        documents = reldn.documents(annotations, folder / "rel_annotations_train.json")
+        for path, document in documents.items():
+            path.write_bytes(msgspec.json.encode(document))
 
 
 def write_raw(folder: Path, scale: int) -> None:

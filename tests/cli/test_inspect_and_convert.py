@@ -37,3 +37,26 @@ def test_a_failure_is_one_message(tmp_path, capsys):
     assert main(["convert", str(save(tmp_path / "bad.json", "{")), str(tmp_path / "out")]) == 1
     assert capsys.readouterr().err.count("\n") == 1
     assert not (tmp_path / "out").exists()
+
+
+def test_a_glob_of_two_tables_replaces_neither(tmp_path, capsys):
+    train = samples.table(tmp_path).rename(tmp_path / "train.csv")
+    before = train.read_text()
+    arguments = [
+        "convert",
+        str(save(tmp_path / "test.csv", before.replace("hat", "cap"))),
+        str(train),
+    ]
+    assert (main(arguments), train.read_text()) == (1, before)
+    assert "--overwrite" in capsys.readouterr().err
+    assert main([*arguments, "--overwrite"]) == 0
+    assert "cap" in train.read_text()
+
+
+def test_a_plot_never_replaces_a_photo_even_of_an_excluded_image(tmp_path):
+    samples.photos(tmp_path)
+    skipped = save(tmp_path / "skip.jsonl", {"file_name": "12.jpg"})
+    arguments = ["inspect", str(samples.jsonl(tmp_path)), "--exclude", str(skipped), "--overwrite"]
+    for photo in (tmp_path / "11.jpg", tmp_path / "12.jpg"):
+        before = photo.read_bytes()
+        assert (main([*arguments, "--plot", str(photo)]), photo.read_bytes()) == (1, before)

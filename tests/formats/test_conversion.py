@@ -1,4 +1,5 @@
 import csv
+import gzip
 import json
 import tempfile
 from dataclasses import fields
@@ -67,7 +68,7 @@ LOST_WITH = {
 
 def converted(source, folder, target, **options):
     output = folder / "out" / ("rel_annotations_val.json" if target == "reldn" else "result")
-    return convert(source, output, target, **options), read_annotations(output)
+    return convert(source, output, target, **options), read_annotations(output, **options)
 
 
 def in_order(graph):
@@ -81,7 +82,7 @@ def in_order(graph):
 def test_a_round_trip_loses_only_what_it_reports(target, dataset):
     with tempfile.TemporaryDirectory() as folder:
         write_lines(dataset, source := Path(folder, "in.jsonl"))
-        conversion, back = converted(source, Path(folder), target)
+        conversion, back = converted(source, Path(folder), target, box_units="pixels")
     assert (back.format, back.problems) == (target, [])
     lost = {name for what in conversion.losses for name in LOST_WITH[what]}
     for before, after in zip(dataset, back.graphs, strict=True):
@@ -91,6 +92,8 @@ def test_a_round_trip_loses_only_what_it_reports(target, dataset):
             old, new = getattr(before, name), getattr(after, name)
             if isinstance(old, np.ndarray):
                 np.testing.assert_allclose(np.asarray(new, float), old, atol=1e-8, rtol=0)
+            elif isinstance(new, np.ndarray):  # no scores for no rows
+                assert (name.endswith("_scores"), old, len(new)) == (True, None, 0)
             else:
                 assert new == old, name
 
@@ -156,14 +159,78 @@ def test_a_second_split_keeps_the_first_ones_ids(tmp_path):
     convert(other, tmp_path / "out", "reldn")
     assert triplets_by_image(read_annotations(tmp_path / "out/detections_train.json")) == EXPECTED
     assert read_annotations(tmp_path / "out/detections_val.json").graphs[0].labels[0] == "ape"
-    with pytest.raises(SggError, match="exists"):
+    with pytest.raises(SggError, match="exists"):  # another file, by default also "train"
+        convert(save(tmp_path / "more.jsonl", path.read_text()), tmp_path / "out", "reldn")
+
+
+def test_a_users_name_list_is_extended_only_on_request(tmp_path):
+    path, names = samples.jsonl(tmp_path), save(tmp_path / "out/objects.json", ["person"])
+    with pytest.raises(SggError, match=r"objects\.json.*--overwrite"):
         convert(path, tmp_path / "out", "reldn")
+    assert list(names.parent.iterdir()) == [names]
+    convert(path, tmp_path / "out", "reldn", overwrite=True)
+    assert json.loads(names.read_text()) == ["person", "hat", "horse"]
 
 
-@pytest.mark.parametrize("name", ["annotations_train.json", "objects.json"])
-def test_the_input_is_never_overwritten(name, tmp_path):
-    with pytest.raises(SggError, match="part of the input"):
-        convert(samples.vrd(tmp_path), tmp_path / name)
+@pytest.mark.parametrize(
+    "name",
+    ["annotations_train.json", "objects.json", "other/skip.json", "11.jpg", "12.jpg", "link.json"],
+)
+def test_an_input_is_never_overwritten(name, tmp_path):
+    path, skipped = (
+        samples.vrd(tmp_path),
+        save(tmp_path / "other/skip.json", {"file_name": "12.jpg"}),
+    )
+    samples.photos(tmp_path)
+    (tmp_path / "link.json").symlink_to(path)
+    before = (tmp_path / name).read_bytes()
+    with pytest.raises(SggError, match="is an input"):
+        convert(path, tmp_path / name, exclude=skipped, overwrite=True)
+    assert (tmp_path / name).read_bytes() == before
+
+
+def test_only_the_same_conversion_replaces_its_output_unasked(tmp_path):
+    path, output = samples.psg(tmp_path, [12]), tmp_path / "train.csv"
+    convert(path, output, split="train")
+    convert(path, output, split="train")
+    for source, options in ((samples.table(tmp_path), {}), (path, {"split": "test"})):
+        with pytest.raises(SggError, match="--overwrite"):
+            convert(source, output, **options)
+    assert list(triplets_by_image(read_annotations(output))) == ["11"]
+    convert(path, output, split="test", overwrite=True)
+    assert list(triplets_by_image(read_annotations(output))) == ["12"]
+
+
+@pytest.mark.parametrize(
+    ("name", "to", "start"),
+    [
+        ("out.tsv", None, "\ufeffimage\twidth\t"),
+        ("out.TSV.gz", None, "\ufeffimage\twidth\t"),
+        ("out.csv.gz", None, "\ufeffimage,width,"),
+        ("out.jsonl.gz", None, '{"file_name":'),
+        ("out.json.gz", "coco", '{"info":'),
+    ],
+)
+def test_an_output_is_what_its_name_says(name, to, start, tmp_path):
+    convert(samples.jsonl(tmp_path), output := tmp_path / name, to)
+    content = gzip.decompress(output.read_bytes()) if name.endswith("gz") else output.read_bytes()
+    assert content.decode().startswith(start)
+    assert triplets_by_image(read_annotations(output)) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("name", "to"), [("a.parquet", None), ("a.jsonl.xz", None), ("a.csv", "coco")]
+)
+def test_a_name_that_promises_another_format_is_refused(name, to, tmp_path):
+    with pytest.raises(SggError, match="promises"):
+        convert(samples.jsonl(tmp_path), tmp_path / name, to)
+
+
+def test_three_decimals_read_back_from_tabs(tmp_path):
+    graph = SceneGraph("a.jpg", boxes=np.array([[1.234, 5.678, 20.125, 30.625]]), labels=["cat"])
+    write_lines([graph], tmp_path / "in.jsonl")
+    convert(tmp_path / "in.jsonl", tmp_path / "out.tsv")
+    assert read_annotations(tmp_path / "out.tsv").graphs[0].boxes.tolist() == graph.boxes.tolist()
 
 
 def test_a_workbooks_name_does_not_get_other_content(tmp_path):

@@ -115,6 +115,12 @@ def test_dangling_relations_can_be_collected(read):
     assert [error.problem[:10] for error in errors] == ["relation 1", "relation 2"]
 
 
+@pytest.mark.parametrize("objects", [[], [0, 1]])
+def test_an_empty_prediction_has_empty_scores(read, objects):
+    [graph] = read(encode_line(riders().select_objects(objects).select_relations([])))
+    assert (graph.relation_scores.shape, graph.object_scores.shape) == ((0,), (len(objects),))
+
+
 def test_a_failed_write_leaves_the_old_file(tmp_path):
     write_lines([FULL], tmp_path / "graphs.jsonl")
     with pytest.raises(SggError, match="not finite"):

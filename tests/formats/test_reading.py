@@ -1,9 +1,12 @@
 """What all formats have in common."""
 
+import csv
+import gzip
 import re
 import subprocess
 import sys
 
+import openpyxl
 import pytest
 
 from sgg_plugin import InputError, SggError, read_annotations
@@ -12,6 +15,7 @@ from tests.formats import samples
 from tests.formats.samples import EXPECTED, edit, save, triplets_by_image
 
 EVERY_SAMPLE = list(samples.FORMAT_OF)
+TABLES = [samples.table, samples.open_images]
 TEXT_SAMPLES = [write for write in EVERY_SAMPLE if write is not samples.vg150]
 
 
@@ -44,32 +48,32 @@ def test_sizes_come_from_the_file_or_the_photos(write, tmp_path):
 @pytest.mark.parametrize("write", TEXT_SAMPLES)
 def test_files_as_windows_saves_them(write, tmp_path):
     path = write(tmp_path)
-    for each in [each for each in tmp_path.iterdir() if each.is_file()]:
-        text = each.read_text() + "\n\n"
-        each.write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
-        each.rename(each.with_suffix(each.suffix.upper()))
+    for entry in [entry for entry in tmp_path.iterdir() if entry.is_file()]:
+        text = entry.read_text() + "\n\n"
+        entry.write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
+        entry.rename(entry.with_suffix(entry.suffix.upper()))
     assert triplets_by_image(read_annotations(path.with_suffix(path.suffix.upper()))) == EXPECTED
 
 
 @pytest.mark.parametrize("write", TEXT_SAMPLES)
 def test_numbers_as_strings(write, tmp_path):
     path = write(tmp_path)
-    for each in tmp_path.glob("*.json*"):
-        each.write_text(re.sub(r"(?<=[ \[])(\d+)(?=[,\]}])", r'"\1"', each.read_text()))
+    for entry in tmp_path.glob("*.json*"):
+        entry.write_text(re.sub(r"(?<=[ \[])(\d+)(?=[,\]}])", r'"\1"', entry.read_text()))
     assert triplets_by_image(read_annotations(path)) == EXPECTED
 
 
 @pytest.mark.parametrize("write", EVERY_SAMPLE)
 def test_names_in_any_script_with_stray_spaces(write, tmp_path):
     path = write(tmp_path)
-    for each in [*tmp_path.glob("*.json*"), *tmp_path.glob("*.csv")]:
-        text = each.read_text().replace("horse", " 马 ").replace("hat", "ge\u0301n  ")
-        each.write_text(text, encoding="utf-8")
+    for entry in [*tmp_path.glob("*.json*"), *tmp_path.glob("*.csv")]:
+        text = entry.read_text().replace("horse", " 马 ").replace("hat", "ge\u0301n  ")
+        entry.write_text(text, encoding="utf-8")
     assert set(read_annotations(path).vocabulary.objects) == {"马", "g\u00e9n", "person"}
 
 
-@pytest.mark.parametrize("write", TEXT_SAMPLES)
-def test_another_encoding_is_named(write, tmp_path):
+@pytest.mark.parametrize("write", [write for write in TEXT_SAMPLES if write not in TABLES])
+def test_another_encoding_of_json_is_named(write, tmp_path):
     path = write(tmp_path)
     path.write_bytes(path.read_text().encode("utf-16"))
     with pytest.raises(InputError, match="not UTF-8"):
@@ -86,7 +90,7 @@ def test_another_encoding_is_named(write, tmp_path):
         ('[{"file_name": "a.jpg", "objects": []}]', "a line of its own"),
         ('```json\n{"file_name": "a.jpg"}\n```', "line 1: '```json' is no JSON object"),
         (f'# {"long " * 60}\n{{"file_name": "a", "subject": 0, "object": 1}}', "remove comments"),
-        ("PK\x03\x04", "save the sheet as CSV"),
+        ("PK\x03\x04", "is an archive"),
         ("[" * 100_000, "nested too deeply"),
         ('{"images": [{"id": 1}], "annotations": []}', r"images\[0\]: .*`file_name`"),
     ],
@@ -95,6 +99,75 @@ def test_another_encoding_is_named(write, tmp_path):
 def test_a_bad_file_is_named_with_the_cause(content, message, tmp_path):
     with pytest.raises(InputError, match=f"bad.json.*{message}"):
         read_annotations(save(tmp_path / "bad.json", content))
+
+
+@pytest.mark.parametrize("write", TABLES)
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8"])
+def test_tables_in_excels_encodings(write, encoding, tmp_path):
+    path = write(tmp_path)
+    for file in tmp_path.glob("*.csv"):
+        text = file.read_text().replace("hat", "chapeau d’été à 5 €")
+        file.write_bytes(text.replace(",", "\t" if encoding == "utf-16" else ",").encode(encoding))
+    annotations = read_annotations(path)
+    assert annotations.graphs[0].triplets()[-1] == ("person", "wear", "chapeau d’été à 5 €")
+
+
+def as_workbook(table, *sheet_names):
+    book = openpyxl.Workbook()
+    book.active.append(["How to fill in the next sheet"])
+    for sheet in map(book.create_sheet, sheet_names):
+        for row in csv.reader(table.read_text().splitlines()):
+            sheet.append([float(cell) if re.fullmatch(r"[\d.]+", cell) else cell for cell in row])
+    book.save(path := table.with_suffix(".xlsx"))
+    return path
+
+
+@pytest.mark.parametrize("write", TABLES)
+def test_a_workbook(write, tmp_path):
+    table = write(tmp_path)
+    assert triplets_by_image(read_annotations(as_workbook(table, "labels"))) == EXPECTED
+    with pytest.raises(InputError, match="the sheets 'train' and 'test' each hold a table"):
+        read_annotations(as_workbook(table, "train", "test"))
+
+
+@pytest.mark.parametrize("write", TEXT_SAMPLES)
+def test_gzipped_files_and_companions(write, tmp_path):
+    path = write(tmp_path)
+    for file in [file for file in tmp_path.iterdir() if file.is_file()]:
+        file.with_name(f"{file.name}.gz").write_bytes(gzip.compress(file.read_bytes()))
+        file.unlink()
+    path = path.with_name(f"{path.name}.gz")
+    assert triplets_by_image(read_annotations(path)) == EXPECTED
+    path.write_bytes(path.read_bytes()[:-20])
+    with pytest.raises(InputError, match="cannot be unpacked"):
+        read_annotations(path)
+
+
+@pytest.mark.parametrize("name", ["VG-SGG.h5", "VG-SGG-dicts.json"])
+def test_a_git_lfs_pointer_is_named(name, tmp_path):
+    path = samples.vg150(tmp_path)
+    save(tmp_path / name, "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n")
+    with pytest.raises(InputError, match=f"{name}: is a Git LFS pointer.*git lfs pull"):
+        read_annotations(path)
+
+
+@pytest.mark.parametrize(
+    ("content", "format_"),
+    [
+        ('[{"id": 1, "objects": [{"name": "cat"}]}]', "visual_genome"),
+        ('[{"file_name": "a", "annotations": [{"bbox": [1, 2, 3, 4]}]}]', "coco_results"),
+        ('{"file_name": 7}', "jsonl"),
+        (
+            '{"file_name": "a", "relations": [{"subject": 0, "predicate": "p", "object": 1}]}',
+            "jsonl",
+        ),
+        ("image,subject,predicate,object\n", "table"),
+    ],
+)
+def test_a_refusal_names_the_format_once(content, format_, tmp_path):
+    with pytest.raises(InputError, match=f"taken for the {format_} format") as refusal:
+        read_annotations(save(tmp_path / "a", content))
+    assert str(refusal.value).count("taken for") == 1
 
 
 def test_a_missing_file_or_a_folder(tmp_path):
@@ -139,9 +212,9 @@ def test_limits_on_boxes_and_names(tmp_path):
 
 def test_corners_in_a_coco_file_are_refused_until_the_order_is_given(tmp_path):
     def as_corners(content):
-        for each in content["annotations"]:
-            x, y, width, height = each["bbox"]
-            each["bbox"] = [x, y, x + width, y + height]
+        for entry in content["annotations"]:
+            x, y, width, height = entry["bbox"]
+            entry["bbox"] = [x, y, x + width, y + height]
         content["images"][0].update(width=530, height=480)
 
     path = edit(samples.coco(tmp_path), as_corners)
@@ -191,7 +264,7 @@ def test_photos_are_found_despite_extension_and_case_but_never_borrowed(tmp_path
         save(tmp_path / "photos" / name, "")
     annotations = read_annotations(path, images=tmp_path / "photos")
     found = [annotations.image_path(graph) for graph in annotations.graphs]
-    assert [each and each.name for each in found] == [
+    assert [entry and entry.name for entry in found] == [
         "a.gif",
         "b.jpg",
         "c.jpg",

@@ -182,6 +182,44 @@ class TestVg150:
         with pytest.raises(InputError, match=r"val \(5,000 images\).*--split"):
             read_annotations(path)
 
+    def test_other_datasets_keep_their_own_splits_whole(self, tmp_path):
+        arrays = samples.vg150_arrays([12] * 5_010, [0] * 5_007 + [2] * 3)
+        arrays["img_to_first_rel"][[0, 1]] = arrays["img_to_last_rel"][[0, 1]] = -1
+        arrays["img_to_first_box"][1] = arrays["img_to_last_box"][1] = -1
+        path = samples.vg150(tmp_path, arrays)
+        images = [{"image_id": n, "width": 400, "height": 512} for n in range(5_010)]
+        save(tmp_path / "image_data.json", images)
+        train = read_annotations(path, split="train").graphs
+        assert len(train) == 5_007
+        assert [(len(graph.labels), len(graph.pairs)) for graph in train[:3]] == [
+            (2, 0),
+            (0, 0),
+            (2, 1),
+        ]
+        with pytest.raises(InputError, match=r"no split 'val', only train \(5,007 images\), test"):
+            read_annotations(path, split="val")
+
+    def test_the_image_lists_file_names_are_used(self, tmp_path):
+        path = samples.vg150(tmp_path)
+        for number, name in enumerate(["11.jpg", "12.jpg"]):
+            change = dict(image_id=number + 12, file_name=name)
+            edit(tmp_path / "image_data.json", lambda c, n=number, new=change: c[n].update(new))
+        assert triplets_by_image(read_annotations(path)) == EXPECTED
+
+    def test_companions_named_as_the_file_come_first(self, tmp_path):
+        path = samples.vg150(tmp_path).rename(tmp_path / "garden.h5")
+        for old, new in (("VG-SGG-dicts", "garden_dict"), ("image_data", "garden_image_data")):
+            (tmp_path / f"{old}.json").rename(tmp_path / f"{new}.json")
+            save(tmp_path / f"{old}.json", "[]")
+        assert triplets_by_image(read_annotations(path)) == EXPECTED
+
+    def test_float_boxes_keep_their_fractions(self, tmp_path):
+        arrays = samples.vg150_arrays([11, 12], [0, 0])
+        arrays["boxes_1024"] = arrays["boxes_1024"].astype(np.float32)
+        arrays["boxes_1024"][3] = [10, 20.25, 5, 8]
+        boxes = read_annotations(samples.vg150(tmp_path, arrays)).graphs[1].boxes
+        assert boxes[0].tolist() == [3.75, 8.125, 7.25, 13.125]
+
     def test_odd_sizes_are_truncated_and_boxes_clipped(self, tmp_path):
         arrays = samples.vg150_arrays([11, 12], [0, 0])
         arrays["boxes_1024"][3:] = [[10, 20, 5, 8], [0, 1000, 20, 60]]
@@ -341,6 +379,34 @@ class TestTable:
             EXPECTED,
             {"not-an-image": 1},
         )
+
+    def test_scores_and_further_columns(self, tmp_path):
+        header = self.HEADER.strip() + ";Score;object confidence;subject_colour;Checked by\n"
+        rows = (
+            "a.jpg;cat;1 2 3 4;on;mat;1 3 9 9;0,25;0,5;grey;kim\na.jpg;cat;1 2 3 4;by;mat;1 3 9 9;"
+        )
+        [graph] = read_annotations(save(tmp_path / "t.csv", f"{header}{rows}0,75")).graphs
+        assert graph.relation_scores.tolist() == [0.25, 0.75]
+        assert graph.object_scores.tolist() == [1, 0.5]
+        assert graph.object_fields == {"colour": ["grey", None]}
+        assert graph.relation_fields == {"Checked by": ["kim", None]}
+        with pytest.raises(InputError, match=r"line 3: only some .* have a score"):
+            read_annotations(save(tmp_path / "t.csv", header + rows))
+
+    def test_a_confidence_in_words_is_no_score(self, tmp_path):
+        text = f"{self.HEADER.strip()};confidence\na.jpg;cat;1 2 3 4;on;mat;1 3 9 9;high"
+        [graph] = read_annotations(save(tmp_path / "t.csv", text)).graphs
+        assert (graph.relation_scores, graph.relation_fields) == (None, {"confidence": ["high"]})
+
+    def test_a_table_for_one_photo(self, tmp_path):
+        header, row = (
+            "subject,subjectAnn,predicate,object,objectAnn",
+            'cat,"[1, 2, 3, 4]",on,mat,1 3 9 9',
+        )
+        [graph] = read_annotations(save(tmp_path / "yard.csv", f"{header}\n{row}")).graphs
+        assert (graph.file_name, graph.boxes.tolist()) == ("yard.jpg", [[1, 2, 3, 4], [1, 3, 9, 9]])
+        with pytest.raises(InputError, match=r"needs the column image\. If that is one of Bild"):
+            read_annotations(save(tmp_path / "all.csv", f"{header},Bild\n{row},a.jpg\n{row},b.jpg"))
 
     def test_columns_of_width_and_height(self, tmp_path):
         text = (

@@ -4,6 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
+from ..terminal import printable
 from ._reading import add_reading_options, reading_options
 
 
@@ -13,8 +14,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--to",
         metavar="FORMAT",
-        help="jsonl, coco, reldn or table (default: jsonl, or table for a .csv file)",
+        help="jsonl, coco, reldn or table (default: jsonl, or table for .csv and .tsv)",
     )
+    parser.add_argument("--overwrite", action="store_true", help="replace files, but no input")
     add_reading_options(parser)
 
 
@@ -22,14 +24,20 @@ def run(arguments: argparse.Namespace) -> None:
     from ..formats import convert
 
     options = reading_options(arguments)
-    conversion = convert(arguments.annotations, arguments.output, arguments.to, **options)
+    conversion = convert(
+        arguments.annotations,
+        arguments.output,
+        arguments.to,
+        overwrite=arguments.overwrite,
+        **options,
+    )
     for note in conversion.annotations.notes:
-        print(f"Note: {note}", file=sys.stderr)
+        print(printable(f"Note: {note}"), file=sys.stderr)
     for what, count in conversion.losses.items():
         print(f"The {conversion.format} format cannot hold the {count:,} {what}", file=sys.stderr)
-    graphs = conversion.annotations.graphs
+    graphs, output = conversion.annotations.graphs, printable(str(arguments.output))
     print(
         f"Wrote {len(graphs):,} images, {sum(len(graph.labels) for graph in graphs):,} objects and "
-        f"{sum(len(graph.pairs) for graph in graphs):,} relations to {arguments.output} "
+        f"{sum(len(graph.pairs) for graph in graphs):,} relations to {output} "
         f"({conversion.annotations.format} -> {conversion.format})"
     )

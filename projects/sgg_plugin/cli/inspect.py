@@ -33,8 +33,7 @@ def run(arguments: argparse.Namespace) -> None:
         from ..visualization.ground_truth import draw_annotations, plot_frequencies
 
         annotations = report.annotations
-        photos = map(annotations.image_path, annotations.graphs)
-        inputs = [*annotations.files, *(arguments.exclude or ()), *photos]
+        inputs = list(annotations.input_files())
         plot = arguments.plot or arguments.draw / "frequencies.png"
         plot_outputs = chart_outputs(plot, "inspect plot", inputs, arguments.overwrite)
         if arguments.draw:

@@ -2,8 +2,9 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -45,7 +46,8 @@ class Annotations:
         category_ids: the number that a COCO file gives each object name.
         relative_boxes: whether the format stores boxes as shares of the image's size.
         box_units: the units of the file's boxes, if the user stated them or all are fractions.
-        files: the file and its companions.
+        files: the file, its companions, and the others that were read with it.
+        excluded: the graphs that the option `exclude` left out.
         unusable: the images whose photos `repair_sizes` could not read or fit to their boxes.
             No model is given them, but a score still counts them.
     """
@@ -62,6 +64,7 @@ class Annotations:
     files: list[Path] = field(default_factory=list, repr=False)
     unusable: set[str] = field(default_factory=set, repr=False)
     box_units: str | None = None
+    excluded: list[SceneGraph] = field(default_factory=list, repr=False)
 
     @property
     def usable_graphs(self) -> list[SceneGraph]:
@@ -71,6 +74,12 @@ class Annotations:
     def image_path(self, graph: SceneGraph) -> Path | None:
         """The graph's photo, even if its extension or letter case differs on disk."""
         return self._photos.find(graph.file_name)
+
+    def input_files(self) -> Iterator[Path]:
+        """The `files` and the photos, of excluded images too. No command may write to them."""
+        yield from self.files
+        for annotations in (self, replace(self, graphs=self.excluded)):
+            yield from filter(None, map(annotations.image_path, annotations.graphs))
 
     def photo_size(self, graph: SceneGraph) -> tuple[int, int] | None:
         """The upright (width, height) of the graph's photo, or None if it cannot be had."""
@@ -83,7 +92,8 @@ class Annotations:
         """Raise the first fatal one of these problems of the file, or else log them."""
         for problem in problems:
             if problem.fatal:
-                raise InputError(self.path, problem.message, problem.record or None)
+                with taken_for(self.format):
+                    raise InputError(self.path, problem.message, problem.record or None)
         if problems:
             counts = ", ".join(f"{n:,} {kind}" for kind, n in count_by_kind(problems).items())
             logging.getLogger(__name__).warning(
@@ -94,6 +104,17 @@ class Annotations:
     @cached_property
     def _photos(self) -> PhotoFinder:
         return PhotoFinder(self.image_folders, {graph.file_name for graph in self.graphs})
+
+
+@contextmanager
+def taken_for(format: str) -> Iterator[None]:
+    """Make each refusal of a file within the block say which format the file was taken for."""
+    try:
+        yield
+    except InputError as error:
+        remark = f" (the file was taken for the {format} format)" if format else ""
+        problem = error.problem.removesuffix(remark) + remark
+        raise InputError(error.path, problem, error.record) from None
 
 
 def count_by_kind(problems: Iterable[Problem]) -> Counter[str]:

@@ -74,11 +74,11 @@ class GraphBuilder:
             self.object_fields[row] = fields
         return row
 
-    def find_or_add(self, label: str, box: Box) -> int:
+    def find_or_add(self, label: str, box: Box, score: float | None = None) -> int:
         """The row that this method gave the same label and box before, or else a new one."""
         row = self._rows.get(key := (tidy(label), box))
         if row is None:
-            row = self._rows[key] = self.add(label, box)
+            row = self._rows[key] = self.add(label, box, False, score)
         return row
 
     def extend_field(self, row: int, name: str, values: Iterable) -> None:
@@ -113,6 +113,10 @@ class GraphBuilder:
             self._relation_fields[len(self._pairs)] = fields
         self._pairs.append((subject, object_))
         self._predicates.append(predicate)
+
+    def has_relation_scores(self) -> bool | None:
+        """Whether any relation so far has a score, or None if there is no relation yet."""
+        return bool(self._relation_scores) if self._pairs else None
 
     def describe(self, caption: str, box: Box) -> None:
         """Add a region with its caption."""
@@ -176,14 +180,14 @@ def check_same_length(source: Source, **lists: Sized) -> None:
 
 def choose_splits(source: Source, split: str | None, sizes: dict[str, int]) -> list[str]:
     """The splits to read from a file that holds several, given each one's number of images."""
-    listing = ", ".join(f"{name} ({count:,} images)" for name, count in sizes.items())
+    listing = ", ".join(f"{name} ({count:,} images)" for name, count in sizes.items() if count)
     source.record = ""
     if split is None and sum(count > 0 for count in sizes.values()) > 1:
         message = f"holds the splits {listing}; choose one, or all, with {option('split')}"
         source.report("several-splits", message, fatal=True)
     if split in (None, "all"):
         return list(sizes)
-    if split not in sizes:
+    if not sizes.get(split):
         raise source.error(f"has no split {split!r}, only {listing}")
     return [split]
 

@@ -8,14 +8,20 @@ from types import ModuleType
 from typing import Any
 
 from ..errors import SggError
-from ..files import PathName
+from ..files import Outputs, PathName
 from ..graph import Vocabulary
 from .annotations import Annotations
 from .fields import count_fields
 from .reading import formats, paused_garbage_collection, read_unchecked
 from .sizes import repair_sizes
-from .writing import has_numeric_ids
+from .streams import unpacked_name
+from .writing import has_numeric_ids, write_json
 
+_FORMAT_OF_SUFFIX = {".csv": "table", ".tsv": "table", ".jsonl": "jsonl"}
+_FOREIGN_SUFFIXES = {
+    *(".h5", ".hdf5", ".parquet", ".npz", ".pkl", ".xml", ".yaml", ".yml"),
+    *(".zip", ".tar", ".bz2", ".xz", ".zst"),
+}
 _TWINS = "objects with another's label and box"
 
 
@@ -33,23 +39,34 @@ class Conversion:
 
 
 def convert(
-    path: PathName, output: PathName, to: str | None = None, **read_options: Any
+    path: PathName,
+    output: PathName,
+    to: str | None = None,
+    *,
+    overwrite: bool = False,
+    **read_options: Any,
 ) -> Conversion:
     """Write an annotation file in another format.
 
     Args:
-        output: a file, or a folder for "reldn".
-        to: "jsonl", "coco", "reldn" or "table". By default "jsonl", or "table" for a .csv file.
+        output: a file, or a folder for "reldn". A name that ends in .gz is gzipped.
+        to: "jsonl", "coco", "reldn" or "table". By default "jsonl", or "table" for .csv and .tsv.
+        overwrite: also replace a file that the same conversion did not write, but no input.
         read_options: as for `read_annotations`.
     """
     output = Path(output)
-    to = to or ("table" if output.suffix.lower() == ".csv" else "jsonl")
-    to = {"csv": "table"}.get(to.lower(), to.lower())
-    writers = {name: module for name, module in formats().items() if hasattr(module, "write")}
+    suffix = unpacked_name(output).suffix.lower()
+    to = (to or _FORMAT_OF_SUFFIX.get(suffix, "jsonl")).lower()
+    to = "table" if to == "csv" else to
+    writers = {name: module for name, module in formats().items() if hasattr(module, "HOLDS")}
     if to not in writers:
         raise SggError(f"{to!r} cannot be written, only {', '.join(writers)}")
-    if output.suffix.lower() in (".xlsx", ".xls", ".ods"):
+    if suffix in (".xlsx", ".xls", ".ods"):
         raise SggError(f"a workbook cannot be written; a spreadsheet opens {output.stem}.csv")
+    if suffix in _FOREIGN_SUFFIXES or to != _FORMAT_OF_SUFFIX.get(suffix, to):
+        raise SggError(
+            f"the {to} format is not what the name {output.name} promises; choose another"
+        )
     if output.is_dir() and to != "reldn":
         raise SggError(f"{output} is a folder; name a file")
 
@@ -60,11 +77,30 @@ def convert(
     annotations.accept(annotations.problems)
     if annotations.relative_boxes:  # no target format could say that they depend on the size
         annotations = repair_sizes(annotations)
-    if output.is_file() and any(os.path.samefile(output, file) for file in annotations.files):
-        raise SggError(f"{output} is part of the input; name another file")
     with paused_garbage_collection():
-        writers[to].write(annotations, output)
+        _write(writers[to], annotations, output, read_options.get("split"), overwrite)
     return Conversion(annotations, to, _count_losses(annotations, writers[to]))
+
+
+def _write(
+    writer: ModuleType, annotations: Annotations, output: Path, split: str | None, overwrite: bool
+) -> None:
+    """Write the output's files, after checking that each of them may be written."""
+    documents = writer.documents(annotations, output) if hasattr(writer, "documents") else {}
+    targets = {}
+    for path in documents or [output]:
+        # The output may become the user's only copy, so only the same conversion replaces it.
+        producer = f"convert {os.path.relpath(annotations.path, path.parent)} {split or 'all'}"
+        if path.name in getattr(writer, "SHARED_FILES", ()):
+            producer = "convert"
+        targets[path] = Outputs(path.parent, producer, annotations.input_files(), overwrite)
+        targets[path].check(path)
+    for path, outputs in targets.items():
+        with outputs.writing(path) as scratch:
+            if documents:
+                write_json(documents[path], scratch)
+            else:
+                writer.write(annotations, scratch)
 
 
 def _count_losses(annotations: Annotations, writer: ModuleType) -> dict[str, int]:

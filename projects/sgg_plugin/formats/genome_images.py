@@ -11,6 +11,8 @@ class Image(Record):
 
     image_id: Id | None = None
     id: Id | None = None
+    file_name: str | None = None
+    filename: str | None = None
     width: float | None = None
     height: float | None = None
 
@@ -25,4 +27,5 @@ class Image(Record):
         """A builder with the image's name, size and id. Later messages name the image."""
         image_id = self.key(source)
         source.record = f"image {image_id}"
-        return GraphBuilder(source, f"{image_id}.jpg", self.width, self.height, image_id)
+        name = self.file_name or self.filename or f"{image_id}.jpg"
+        return GraphBuilder(source, name, self.width, self.height, image_id)

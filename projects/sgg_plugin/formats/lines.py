@@ -1,19 +1,24 @@
 """Scene graph lines (.jsonl): annotations or predictions, one image a line."""
 
+import os
 import re
 import struct
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import cache, partial
+from io import TextIOWrapper
 from itertools import chain
-from os import PathLike
 from typing import Annotated, Any
 
 import msgspec
 import numpy as np
 
 from ..errors import InputError, SggError
-from ..files import atomic_path
+from ..files import PathName, atomic_path
 from ..graph import SceneGraph
 from ..limits import MAX_ANNOTATED_BOXES, MAX_LINE_CHARACTERS
+from . import object_ids
+from .annotations import taken_for
 from .fields import (
     OpenRecord,
     encode_json,
@@ -24,7 +29,9 @@ from .fields import (
     to_rows,
 )
 from .names import tidy
+from .other_keys import holds_objects, holds_relations
 from .source import NOT_UTF8, TOO_DEEP, Box
+from .streams import open_bytes
 
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 
@@ -63,6 +70,7 @@ RESERVED_KEYS = {
     level: set(kind.__struct_encode_fields__)
     for level, kind in (("image", _Line), ("object", _Object), ("relation", _Relation))
 }
+RESERVED_KEYS["image"] |= {"relationships", object_ids.KEY}
 _DECODER = msgspec.json.Decoder(_Line, strict=False)
 
 
@@ -74,7 +82,7 @@ class _TidyNames(dict[str, str]):
 
 
 def read_lines(
-    path: str | PathLike[str], on_dangling: Callable[[InputError], None] | None = None
+    path: PathName, on_dangling: Callable[[InputError], None] | None = None
 ) -> Iterator[SceneGraph]:
     """Yield the file's graphs one by one. A bad line raises an `InputError` with its number.
 
@@ -85,13 +93,12 @@ def read_lines(
             is passed here rather than raised.
     """
     names = _TidyNames()
-    # Bytes that are not UTF-8 pass here and fail in the decoder, where the line is known.
-    with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
-        for number, text in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS), ""), 1):
-            if text.isspace():
-                continue
+    # A pipe cannot be read twice, so each of its lines has to speak for itself.
+    file_meaning = cache(partial(_meaning_in_file, path)) if os.path.isfile(path) else None
+    with taken_for("jsonl"):
+        for number, text in _numbered_lines(path):
             try:
-                graph, dangling = _to_graph(_decode(text), names)
+                graph, dangling = _to_graph(_decode(text, file_meaning), names)
             except (SggError, msgspec.DecodeError, UnicodeError, RecursionError) as error:
                 raise InputError(path, _explain(error, text), f"line {number}") from None
             for problem in dangling:
@@ -139,9 +146,9 @@ def encode_line(graph: SceneGraph) -> bytes:
         raise SggError(f"a name in {graph.file_name!a} is not valid Unicode") from None
 
 
-def write_lines(graphs: Iterable[SceneGraph], path: str | PathLike[str]) -> None:
+def write_lines(graphs: Iterable[SceneGraph], path: PathName) -> None:
     """Write the graphs as they come. `path` changes only once all of them are written."""
-    with atomic_path(path) as scratch, scratch.open("wb") as file:
+    with atomic_path(path) as scratch, open_bytes(scratch, "wb") as file:
         file.writelines(map(encode_line, graphs))
 
 
@@ -155,21 +162,64 @@ def _with_fields(line: _Line, graph: SceneGraph) -> Any:
             rows, to_rows(columns, len(rows), RESERVED_KEYS[level]), strict=True
         ):
             row.update(fields)
+    if object_ids.possible_meanings(record) is not None:
+        record[object_ids.KEY] = "position"
     return record | image_row(graph, RESERVED_KEYS["image"])
 
 
-def _decode(text: str) -> _Line:
+def _numbered_lines(path: PathName) -> Iterator[tuple[int, str]]:
+    # Bytes that are not UTF-8 pass here and fail in the decoder, where the line is known.
+    with open_bytes(path) as data, TextIOWrapper(data, "utf-8-sig", "surrogateescape") as file:
+        for number, text in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS), ""), 1):
+            if not text.isspace():
+                yield number, text
+
+
+def _meaning_in_file(path: PathName) -> str:
+    def records() -> Iterator[dict[str, Any]]:
+        for _, text in _numbered_lines(path):
+            with suppress(msgspec.DecodeError, UnicodeError, RecursionError):  # raised in its turn
+                yield _to_record(text)
+
+    return object_ids.meaning_in_file(records())
+
+
+def _to_record(text: str) -> dict[str, Any]:
+    record = msgspec.json.decode(text, type=dict)
+    if "relationships" in record and not record.get("relations"):
+        record["relations"] = record.pop("relationships")
+    return record
+
+
+def _decode(text: str, file_meaning: Callable[[], str] | None) -> _Line:
+    """Decode a line. One with further keys takes the slower way, through a dictionary."""
     try:
         return _DECODER.decode(text)
     except msgspec.ValidationError as error:
         if not has_further_keys(error):
             raise
-    record = msgspec.json.decode(text)
+    record = _to_record(text)
+    meaning = record.pop(object_ids.KEY, None)
+    if meaning not in (None, "position", "id"):
+        raise SggError(f'{object_ids.KEY} must be "position" or "id"')
+    if meaning is None and object_ids.possible_meanings(record) is not None:
+        meaning = file_meaning() if file_meaning else object_ids.meaning_in_file([record])
+    if meaning == "id":
+        object_ids.replace_ids(record)
     for key, kind in (("objects", _Object), ("relations", _Relation)):
         for row in record[key] if isinstance(record.get(key), list) else ():
             nest_further(row, kind)
     nest_further(record, _Line)
-    return msgspec.convert(record, _Line, strict=False)
+    line = msgspec.convert(record, _Line, strict=False)
+    if misplaced := [
+        f"no {key!r}, but {name!r} seems to hold them"
+        for key, holds in (("objects", holds_objects), ("relations", holds_relations))
+        if getattr(line, key) is None
+        for name, value in (line.further or {}).items()
+        if holds(name, value)
+    ]:
+        raise SggError(f"the line has {', and '.join(misplaced)}")
+    return line
 
 
 def _to_graph(line: _Line, names: _TidyNames) -> tuple[SceneGraph, list[str]]:
@@ -201,6 +251,10 @@ def _to_graph(line: _Line, names: _TidyNames) -> tuple[SceneGraph, list[str]]:
         image_id=line.image_id,
         frame=line.frame,
     )
+    # A model scores its objects, so its empty graphs can be told from annotations.
+    if line.relations == [] and (graph.object_scores is not None or not objects):
+        graph.relation_scores = np.empty(0)
+        graph.object_scores = graph.object_scores if objects else np.empty(0)
     if line.further is not None:
         graph.image_fields = line.further
         graph.object_fields, graph.relation_fields = (

@@ -2,12 +2,14 @@
 
 import gc
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from importlib import import_module
 from inspect import signature
+from itertools import chain
 from pathlib import Path
 from pkgutil import iter_modules
 from types import ModuleType
@@ -19,12 +21,13 @@ from ..errors import InputError, SggError
 from ..files import PathName
 from ..graph import SceneGraph
 from . import readers
-from .annotations import Annotations, Problem, count_by_kind
+from .annotations import Annotations, Problem, count_by_kind, taken_for
 from .box_orders import BOX_ORDERS, reorder, wrong_order
 from .box_units import BOX_UNITS, convert_units, wrong_units
 from .builder import option
 from .image_names import same_photo_key
 from .names import keep_frequent, tidy_names
+from .other_keys import first_values, holds_relations
 from .source import NOT_UTF8, Source
 
 _LARGEST_NUMBER = 1e9
@@ -56,7 +59,8 @@ def read_secondary(path: PathName, split: str | None = None) -> Annotations:
         annotations = read_unchecked(path, images=[], split=split)
     for problem in annotations.problems:
         if problem.kind in ("several-splits", "box-order", "box-units"):
-            raise InputError(path, f"{problem.message} in `sgg convert`, and name its output here")
+            advice = " in `sgg convert`, and name its output here"
+            annotations.accept([replace(problem, message=problem.message + advice)])
     annotations.accept(annotations.problems)
     return annotations
 
@@ -85,7 +89,10 @@ def read_unchecked(
     with paused_garbage_collection():
         options = {name: value for name, value in options.items() if value is not None}
         folders = [Path(folder).absolute() for folder in _listed(images)]
-        annotations = _read(Source(path, None if images is None else folders), format, options)
+        source = Source(path, None if images is None else folders)
+        format = format or _recognise(source)
+        with taken_for(format):
+            annotations = _read(source, format, options)
         for other in _listed(exclude):
             annotations = _without_images(annotations, other)
         if top_objects or top_predicates:
@@ -112,8 +119,7 @@ def paused_garbage_collection() -> Iterator[None]:
             gc.enable()
 
 
-def _read(source: Source, format: str | None, options: dict[str, Any]) -> Annotations:
-    name = format or _recognise(source)
+def _read(source: Source, name: str, options: dict[str, Any]) -> Annotations:
     if name not in formats():
         raise SggError(f"there is no format {name!r}, only {', '.join(formats())}")
     module = formats()[name]
@@ -129,7 +135,7 @@ def _read(source: Source, format: str | None, options: dict[str, Any]) -> Annota
     if usual_order or box_units == "pixels":
         options.pop("box_units", None)
     for unknown in options.keys() - list(signature(module.read).parameters)[1:]:
-        raise InputError(source.path, f"the {name} format has no use for {option(unknown)}")
+        raise InputError(source.path, f"its format has no use for {option(unknown)}")
 
     with np.errstate(all="ignore"):  # numbers that are not finite are refused below
         annotations: Annotations = module.read(source, **options)
@@ -150,7 +156,25 @@ def _read(source: Source, format: str | None, options: dict[str, Any]) -> Annota
     if usual_order and not box_order and (problem := wrong_order(annotations.graphs, usual_order)):
         annotations.problems.append(problem)
     annotations.problems += wrong_units(annotations, sizes_are_checked=False)
+    if not any(graph.predicates for graph in annotations.graphs):
+        _refuse_unread_relations(source, annotations)
+    elif any(
+        graph.predicates and graph.relation_scores is not None for graph in annotations.graphs
+    ):
+        for graph in annotations.graphs:  # predictions, whose empty graphs have no score to show it
+            graph.relation_scores = graph.relation_scores if graph.predicates else np.empty(0)
     return annotations
+
+
+def _refuse_unread_relations(source: Source, annotations: Annotations) -> None:
+    for key, value in chain(source.unread_values(), first_values(annotations.graphs)):
+        if holds_relations(key, value):
+            message = (
+                f"no relation was read, but the key {key!r} seems to hold some; give them the key "
+                "and layout that the format has for relations, or remove them"
+            )
+            annotations.problems.append(Problem("unread-relations", "", message, fatal=True))
+            return
 
 
 def _scale_unit_images(annotations: Annotations) -> None:
@@ -179,10 +203,13 @@ def _recognise(source: Source) -> str:
         return names[0]
     if names:
         raise source.error(f"could be {' or '.join(names)}; choose with {option('format')}")
-    if source.head.startswith((b"\xff\xfe", b"\xfe\xff")):
+    if re.match(rb"(\xff\xfe|\xfe\xff\0)[{\[]", source.head):  # JSON in UTF-16
         raise source.error(NOT_UTF8)
-    if source.head.startswith((b"PK\x03\x04", b"\x1f\x8b", b"\xd0\xcf\x11\xe0")):
-        raise source.error("is an archive or a workbook; unpack it, or save the sheet as CSV")
+    if source.is_archive:
+        raise source.error(
+            "is an archive, or a workbook in which no sheet has the columns subject, predicate and "
+            "object. Unpack an archive; a gzip file is read if its name ends in .gz"
+        )
     keys = sorted(source.keys if len(source.keys) < 10 else ()) + sorted(source.inner_keys)
     start = source.head[:60].decode(errors="replace")
     content = f"its keys include {', '.join(keys[:15])}" if keys else f"it begins {start!r}"
@@ -207,12 +234,18 @@ def _check_numbers(annotations: Annotations) -> None:
 def _without_images(annotations: Annotations, other: PathName | Annotations) -> Annotations:
     if not isinstance(other, Annotations):
         other = read_secondary(other)
-    excluded = {same_photo_key(graph.file_name) for graph in other.graphs}
-    graphs = [
-        graph for graph in annotations.graphs if same_photo_key(graph.file_name) not in excluded
-    ]
-    note = f"{len(annotations.graphs) - len(graphs):,} images of {other.path.name} are left out"
-    return replace(annotations, graphs=graphs, notes=[*annotations.notes, note])
+    keys = {same_photo_key(graph.file_name) for graph in other.graphs}
+    kept: list[SceneGraph] = []
+    excluded: list[SceneGraph] = []
+    for graph in annotations.graphs:
+        (excluded if same_photo_key(graph.file_name) in keys else kept).append(graph)
+    return replace(
+        annotations,
+        graphs=kept,
+        excluded=annotations.excluded + excluded,
+        files=annotations.files + other.files,
+        notes=[*annotations.notes, f"{len(excluded):,} images of {other.path.name} are left out"],
+    )
 
 
 def _listed(value: Any) -> list:

@@ -4,6 +4,7 @@ import codecs
 import os
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +16,7 @@ from ..errors import InputError, SggError
 from ..graph import SceneGraph, Vocabulary
 from .annotations import Annotations, Problem
 from .fields import has_further_keys, nest_further
+from .streams import open_bytes, text_encoding, unpacked_name
 
 T = TypeVar("T")
 Box = tuple[float, float, float, float]
@@ -22,6 +24,7 @@ Id = int | str
 
 NOT_UTF8 = "the text is not UTF-8; save the file in that encoding"
 TOO_DEEP = "the JSON is nested too deeply"
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 _HEAD_BYTES = 65_536
 _SPLIT = re.compile(r"(?<![a-z])(trainval|train|validation|valid|val|test)(\d{4})?(?![a-z])")
 
@@ -37,6 +40,8 @@ class Source:
     large file be decoded one record at a time.
 
     Attributes:
+        name: the file's name without a final .gz, as a path.
+        head: its first bytes, without a byte order mark or leading space.
         record: the record being read, which errors and problems name.
     """
 
@@ -44,6 +49,8 @@ class Source:
         self, path: str | os.PathLike[str], image_folders: list[Path] | None = None
     ) -> None:
         self.path = Path(path)
+        self.name = Path(unpacked_name(path).name)
+        self._read_keys: set[str] | None = set()  # None once all are read
         self._image_folders = image_folders
         self.record = ""
         self.problems: list[Problem] = []
@@ -53,6 +60,10 @@ class Source:
             reason = "is a folder; name the annotation file in it" if self.path.is_dir() else ""
             raise InputError(path, reason or "no such file")
         with self.path.open("rb") as file:
+            if file.read(len(_LFS_POINTER)) == _LFS_POINTER:
+                problem = "is a Git LFS pointer, not the data; `git lfs pull` fetches the file"
+                raise InputError(path, problem)
+        with open_bytes(path) as file:
             self.head = file.read(_HEAD_BYTES).removeprefix(codecs.BOM_UTF8).lstrip()
 
     # Recognising
@@ -61,6 +72,21 @@ class Source:
     def is_json(self) -> bool:
         """Whether the file begins as JSON does."""
         return self.head.startswith((b"{", b"["))
+
+    @property
+    def is_h5(self) -> bool:
+        """Whether the file begins as HDF5 does."""
+        return self.head.startswith(b"\x89HDF")
+
+    @property
+    def is_archive(self) -> bool:
+        """Whether the file begins as a workbook, a zip file or a gzip file does."""
+        return self.head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b"))
+
+    @cached_property
+    def encoding(self) -> str:
+        """The encoding of a file of text."""
+        return text_encoding(self.path)
 
     @cached_property
     def has_json_line(self) -> bool:
@@ -85,7 +111,8 @@ class Source:
         """The top level's keys or positions, with undecoded values, if it is one JSON document."""
         if not self.is_json:
             return []
-        data = memoryview(self.path.read_bytes())
+        with open_bytes(self.path) as file:
+            data = memoryview(file.read())
         data = data[3:] if data[:3] == codecs.BOM_UTF8 else data
         try:
             top = _TOP_LEVEL.decode(data)
@@ -103,6 +130,7 @@ class Source:
         """Each top-level key or position, with its value decoded as `kind`."""
         if not self.entries and not re.fullmatch(rb"(\[\s*\]|\{\s*\})\s*", self.head):
             raise self.error("is not one JSON document")
+        self._read_keys = None
         decoder = msgspec.json.Decoder(kind, strict=False)
         for key, raw in self.entries:
             self.record = f"entry {key!r}"
@@ -112,6 +140,8 @@ class Source:
     def field(self, key: str, kind: type[T], default: T | None = None) -> T:
         """The value of a top-level key, decoded as `kind`."""
         self.record = key
+        if self._read_keys is not None:
+            self._read_keys.add(key)
         values = [
             raw for name, raw in self.entries if name == key and memoryview(raw)[:4] != b"null"
         ]
@@ -131,6 +161,13 @@ class Source:
             self.record = f"{key}[{position}]"
             yield self._decode(decoder, entries.pop())
 
+    def unread_values(self) -> Iterator[tuple[str, Any]]:
+        """The top-level keys that the reader has not asked for, with their values."""
+        for key, raw in self.entries if self._read_keys else ():
+            if isinstance(key, str) and key not in (self._read_keys or ()):
+                with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+                    yield key, msgspec.json.decode(raw)
+
     def beside(self, *patterns: str) -> Path | None:
         """The first file in this one's folder that matches a pattern, in any letter case."""
         return next(iter(self.all_beside(*patterns)), None)
@@ -141,7 +178,7 @@ class Source:
         paths = []
         for subfolder, pattern in map(os.path.split, patterns):
             names = os.listdir(folder / subfolder) if (folder / subfolder).is_dir() else []
-            match = re.compile(re.escape(pattern).replace(r"\*", ".*"), re.IGNORECASE).fullmatch
+            match = re.compile(re.escape(pattern).replace(r"\*", ".*") + r"(\.gz)?", re.I).fullmatch
             paths += [folder / subfolder / name for name in sorted(filter(match, names))]
         paths = [path for path in paths if path.is_file()]
         self.files += paths
@@ -164,7 +201,7 @@ class Source:
     @property
     def split(self) -> str | None:
         """The split that the file's name mentions."""
-        return split_in(self.path.stem)
+        return split_in(self.name.stem)
 
     # Reporting
 

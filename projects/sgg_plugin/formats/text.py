@@ -1,56 +1,88 @@
-"""Text files and tables, as spreadsheets in any country save them."""
+"""Text files, tables and workbooks, as spreadsheets in any country save them."""
 
 import csv
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from itertools import islice
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
+from io import StringIO, TextIOWrapper
+from itertools import islice, product
 from pathlib import Path
 from typing import TextIO
 
 import numpy as np
 
 from ..errors import InputError
-from .source import NOT_UTF8, Source
+from .source import Source
+from .streams import open_bytes, text_encoding
 
 _SEPARATORS = ",;\t|"
 _HEADER_LINES = 50  # a title may come first
+_HEADER_CHARACTERS = 65_536
 _CHUNK_ROWS = 50_000
 _COULD_BE_THOUSANDS = re.compile(r"-?[1-9]\d?[.,]\d{3}")  # no image is 100,000 pixels wide
+_Opener = Callable[[], AbstractContextManager[TextIO]]
 
 
 @contextmanager
-def open_text(path: Path) -> Iterator[TextIO]:
+def open_text(path: Path, encoding: str | None = None) -> Iterator[TextIO]:
     """A text file. A failure to decode it or to parse it as CSV is an `InputError`."""
+    encoding = encoding or text_encoding(path)
     try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
+        with open_bytes(path) as data, TextIOWrapper(data, encoding, newline="") as file:
+            if file.read(1) != "\ufeff":
+                file.seek(0)
             yield file
     except UnicodeError:
-        raise InputError(path, NOT_UTF8) from None
+        problem = "the text is not UTF-8, UTF-16 or Windows-1252; save the file as UTF-8"
+        raise InputError(path, problem) from None
     except csv.Error as error:
         raise InputError(path, f"is not a table: {error}") from None
 
 
 class Table:
-    """The rows under a header. Column names ignore case, spaces and punctuation."""
+    """The rows under a header, in a text file or a workbook's sheet.
 
-    def __init__(self, source: Source, separator: str, columns: list[str]) -> None:
-        self.source, self.separator, self.columns = source, separator, columns
+    Attributes:
+        header: the columns' names as written.
+        columns: the same without case, spaces and punctuation.
+    """
+
+    def __init__(self, source: Source, opener: _Opener, separator: str, header: list[str]) -> None:
+        self.source, self.separator, self.header = source, separator, header
+        self.columns = _column_names(header)
+        self._open = opener
         self._decimal_marks: set[str] = set()
 
     @classmethod
     def find(cls, source: Source, is_header: Callable[[set[str]], bool]) -> "Table | None":
         """The table that starts at the first line whose column names satisfy `is_header`."""
         # JSON has names between commas too.
-        if source.has_json_line or re.search(rb'\{\W*"', source.head[:200]):
+        start = source.head[:200].replace(b"\0", b"")
+        if source.is_h5 or source.has_json_line or re.search(rb'\{\W*"', start):
             return None
-        for line in source.head.splitlines()[:_HEADER_LINES]:
-            text = line.decode(errors="replace")
-            for separator in _SEPARATORS:
-                columns = _column_names(next(csv.reader([text], delimiter=separator), []))
-                if is_header(set(columns)):
-                    return cls(source, separator, columns)
-        return None
+        openers: dict[str, _Opener]
+        if source.is_archive:
+            openers = {name: partial(StringIO, text) for name, text in _sheets(source).items()}
+        else:
+            openers = {"": partial(open_text, source.path, source.encoding)}
+        tables = {}
+        for name, opener in openers.items():
+            with opener() as file:
+                lines = re.split("\r\n?|\n", file.read(_HEADER_CHARACTERS))[:_HEADER_LINES]
+            for line, separator in product(lines, _SEPARATORS):
+                reader = csv.reader([line], delimiter=separator, skipinitialspace=True)
+                if is_header(set(_column_names(header := next(reader, [])))):
+                    tables[name] = cls(source, opener, separator, header)
+                    break
+        if len(tables) > 1:
+            sheets = " and ".join(map(repr, tables))
+            raise source.error(f"the sheets {sheets} each hold a table; save one as its own file")
+        return next(iter(tables.values()), None)
+
+    def first_value(self, column: int) -> str:
+        """The column's first cell that is not empty, or ""."""
+        return next((cell for _, row in self._rows() if (cell := row[column].strip())), "")
 
     def column(self, *names: str) -> int | None:
         """The position of the first of these columns that the table has."""
@@ -63,6 +95,10 @@ class Table:
 
     def chunks(self) -> Iterator[tuple[list[int], list[list[str]]]]:
         """Line numbers and rows, many at a time. Each row has a cell for every column."""
+        if not self.source.is_archive and not self.source.encoding.startswith("utf"):
+            self.source.notes.append(
+                f"the text is not Unicode, and is read as {self.source.encoding}"
+            )
         rows = self._rows()
         while chunk := list(islice(rows, _CHUNK_ROWS)):
             yield [line for line, _ in chunk], [row for _, row in chunk]
@@ -84,7 +120,7 @@ class Table:
 
     def _rows(self) -> Iterator[tuple[int, list[str]]]:
         count = len(self.columns)
-        with open_text(self.source.path) as file:
+        with self._open() as file:
             reader = csv.reader(file, delimiter=self.separator, skipinitialspace=True)
             header = next((row for row in reader if _column_names(row) == self.columns), None)
             if header is None:
@@ -123,6 +159,34 @@ class Table:
                     "save the numbers without thousands separators, or with other than 3 decimals"
                 )
         return [cell.replace(",", ".") for cell in cells]
+
+
+def _sheets(source: Source) -> dict[str, str]:
+    """Each sheet of a workbook as CSV, by name. Another archive has none."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with open_bytes(source.path) as file:
+            book = CalamineWorkbook.from_filelike(file)
+        sheets = [
+            book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names
+        ]
+    except CalamineError:
+        return {}
+    texts = {}
+    for sheet in sheets:
+        # A workbook stores 7 as 7.0, which is another name.
+        csv.writer(text := StringIO()).writerows(
+            [int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in row]
+            for row in sheet.to_python(skip_empty_area=False)
+        )
+        texts[sheet.name] = text.getvalue()
+    return texts
+
+
+def needs_fourth_decimal(number: float) -> bool:
+    """Whether a table that is not separated by commas must write the number as 1.2340."""
+    return _COULD_BE_THOUSANDS.fullmatch(str(number)) is not None
 
 
 def _column_names(cells: list[str]) -> list[str]:

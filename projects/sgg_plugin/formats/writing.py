@@ -6,15 +6,15 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import InputError
-from ..files import atomic_path
 from .annotations import Annotations
 from .fields import encode_json
+from .streams import open_bytes
 
 
 def write_json(value: object, path: Path) -> None:
     """Write a value as one JSON document."""
-    with atomic_path(path) as scratch:
-        scratch.write_bytes(encode_json(value))
+    with open_bytes(path, "wb") as file:
+        file.write(encode_json(value))
 
 
 def plain_numbers(boxes: np.ndarray) -> list[list[float]]:

@@ -19,13 +19,15 @@ HOLDS = {
     "unused names",
     "objects with another's label and box",
 }
+_RELATION_KEYS = ("rel_annotations", "relationships", "relations")
 _NO_RELATION = {"__background__", "__no_relation__"}
 
 
 class _Relation(OpenRecord):
     subject_id: Id
     object_id: Id
-    predicate_id: Id
+    predicate_id: Id | None = None
+    predicate: str | None = None
     image_id: Id | None = None
     id: Id | None = None
     score: float | None = None
@@ -85,19 +87,25 @@ def write(annotations: Annotations, path: Path) -> None:
 def _add_relations(
     source: Source, detections: Detections, predicates: dict[Id, str], by_position: bool
 ) -> None:
-    relations = list(source.items("rel_annotations", _Relation))
+    for list_key in _RELATION_KEYS:
+        if relations := list(source.items(list_key, _Relation)):
+            break
     image_ids: dict[Id, Id] = {}
     if any(relation.image_id is None for relation in relations):
         image_ids = {name: key for key, rows in detections.rows_by_id.items() for name in rows}
     for position, relation in enumerate(relations):
-        source.record = f"rel_annotations[{position}]"
+        source.record = f"{list_key}[{position}]"
         if relation.id is not None:
             source.record += f" (id {relation.id})"
         subject, object_ = plain_id(relation.subject_id), plain_id(relation.object_id)
         key = (
             image_ids.get(subject, "") if relation.image_id is None else plain_id(relation.image_id)
         )
-        predicate = predicates.get(plain_id(relation.predicate_id))
+        if relation.predicate_id is None and relation.predicate is None:
+            raise source.error("the key `predicate_id` is missing")
+        predicate = relation.predicate
+        if relation.predicate_id is not None:
+            predicate = predicates.get(plain_id(relation.predicate_id), predicate)
         if predicate is None and by_position:  # then all the ids are probably off by one
             raise source.error(
                 f"the predicate id {relation.predicate_id!r} is not among the "

@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from pathlib import Path
 
 from ...errors import InputError
 from ..annotations import Annotations
@@ -35,6 +36,7 @@ def recognise(source: Source) -> bool:
 
 def read(source: Source, coco: str | os.PathLike[str] | None = None) -> Annotations:
     """Read the boxes. `coco` is the file that names images and categories, if none is nearby."""
+    source.files += [Path(coco)] if coco else []
     results = [result for _, result in source.records(_Result)]
     keys = [row.file_name if row.image_id is None else plain_id(row.image_id) for row in results]
     listed, categories = (

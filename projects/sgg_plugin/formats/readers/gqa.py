@@ -21,6 +21,7 @@ class _Object(Record):
     h: float
     attributes: list[str] | None = None
     relations: tuple[_Relation, ...] | dict[str, _Relation] = ()
+    relationships: tuple[_Relation, ...] = ()
 
 
 class _Image(OpenRecord):
@@ -50,7 +51,7 @@ def read(source: Source) -> Annotations:
             fields = None if object_.attributes is None else {"attributes": object_.attributes}
             image.add(sys.intern(object_.name), box, fields=fields)
         for row, object_ in enumerate(entry.objects.values()):
-            relations = object_.relations
+            relations = object_.relations or object_.relationships
             for relation in relations.values() if isinstance(relations, dict) else relations:
                 image.relate(row, sys.intern(relation.name), rows.get(str(relation.object)))
         graphs.append(image.build())

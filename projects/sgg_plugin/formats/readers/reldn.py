@@ -14,10 +14,11 @@ from ..coco_layout import Detections, encode_detections, is_coco
 from ..names import tidy
 from ..source import Box, Id, Source, split_in
 from ..vrd_layout import End, IdsOrNames, is_vrd, read_relations, read_vrd, to_corners
-from ..writing import plain_numbers, require_distinct_names, write_json
+from ..writing import plain_numbers, require_distinct_names
 
 EXTENDS = ("coco", "vrd")
 HOLDS = {"object scores", "crowd flags", "numeric image ids", "unused names"}
+SHARED_FILES = ("objects.json", "predicates.json")  # each split's conversion may extend them
 RESERVED_KEYS = coco_layout.RESERVED_KEYS
 
 _RELATION_FILES = ("rel_annotations_", "rel_only_annotations_", "new_annotations_")
@@ -66,34 +67,34 @@ def read(source: Source, box_order: str | None = None) -> Annotations:
     )
 
 
-def write(annotations: Annotations, path: Path) -> None:
-    """Write one split into a folder. Name lists that are there are extended, so that ids hold.
+def documents(annotations: Annotations, path: Path) -> dict[Path, object]:
+    """The files of one split. Name lists in the folder are extended, so that their ids hold.
 
     Args:
         path: the folder, or the `rel_annotations_SPLIT.json` in it.
     """
     require_distinct_names(annotations)
     folder, split = path, split_in(annotations.path.stem) or "train"
-    if path.suffix.lower() == ".json":
-        if not path.name.startswith("rel_annotations_"):
+    if path.suffix.lower() in (".json", ".gz"):
+        if not path.match("rel_annotations_*.json"):
             raise SggError(
                 "RelDN's layout is several files: name a folder or a rel_annotations_SPLIT.json"
             )
         folder, split = path.parent, path.stem.removeprefix("rel_annotations_")
-    targets = [folder / f"{kind}_{split}.json" for kind in ("detections", "rel_annotations")]
-    for target in targets:
-        if target.exists():  # the split's name may be a default, and the files another split's
-            raise SggError(
-                f"{target} exists; remove it, or name a file like rel_annotations_val.json"
-            )
-    lists = [folder / "objects.json", folder / "predicates.json"]
-    existing = Vocabulary(*(Source(file).as_names() if file.exists() else [] for file in lists))
-    vocabulary = existing | annotations.vocabulary
-    write_json(vocabulary.objects, lists[0])
-    write_json(vocabulary.predicates, lists[1])
+    lists = [folder / name for name in SHARED_FILES]
+    existing = [Source(file).as_names() if file.exists() else None for file in lists]
+    vocabulary = Vocabulary(*(names or () for names in existing)) | annotations.vocabulary
+    extended = [list(vocabulary.objects), list(vocabulary.predicates)]
     relations = {graph.file_name: _relations(graph, vocabulary) for graph in annotations.graphs}
-    write_json(relations, targets[1])
-    write_json(encode_detections(annotations, vocabulary.object_ids), targets[0])
+    return {
+        **{
+            file: new
+            for file, old, new in zip(lists, existing, extended, strict=True)
+            if new != old
+        },
+        folder / f"rel_annotations_{split}.json": relations,
+        folder / f"detections_{split}.json": encode_detections(annotations, vocabulary.object_ids),
+    }
 
 
 def _relations(graph: SceneGraph, vocabulary: Vocabulary) -> list[dict]:
@@ -113,7 +114,7 @@ def _relations(graph: SceneGraph, vocabulary: Vocabulary) -> list[dict]:
 
 
 def _other_half(source: Source) -> Path | None:
-    name = source.path.name.lower()
+    name = source.name.name.lower()
     if name.startswith("detections_"):
         return source.beside(
             *(name.replace("detections_", prefix, 1) for prefix in _RELATION_FILES)

@@ -12,7 +12,7 @@ _SPLITS = ("train", "val", "test")
 def recognise(source: Source) -> bool:
     if is_coco(source):
         return (
-            source.path.stem.lower() in _SPLITS
+            source.name.stem.lower() in _SPLITS
             and "rel_annotations" not in source.keys
             and source.beside("rel.json") is not None
         )
@@ -23,7 +23,7 @@ def read(source: Source, split: str | None = None) -> Annotations:
     """Read `rel.json`, or one split's COCO file."""
     relations = source.companion("the relations", "rel.json") if is_coco(source) else source
     if relations is not source:
-        split = split or source.path.stem.lower()
+        split = split or source.name.stem.lower()
     predicates = NameList(relations, "predicate", relations.field("rel_categories", list[str]))
     triplets = {
         name: relations.field(name, dict[str, list[tuple[int, int, int]]])

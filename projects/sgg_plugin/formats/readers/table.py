@@ -5,21 +5,23 @@ import math
 import re
 import sys
 from collections.abc import Iterator
+from io import TextIOWrapper
 from pathlib import Path
 
-from ...files import atomic_path
 from ...graph import SceneGraph
 from ..annotations import Annotations
 from ..builder import GraphBuilder, from_xywh
 from ..source import Box, Source
-from ..text import Table
+from ..streams import open_bytes, unpacked_name
+from ..text import Table, needs_fourth_decimal
 from ..writing import plain_numbers, require_distinct_names
 
 BOX_ORDER = "xyxy"
-HOLDS: set[str] = set()
+HOLDS = {"object scores", "relation scores"}
 
 _IMAGE = ("image", "filename", "file", "imagename", "imagepath", "photo")
 _PREDICATE = ("predicate", "relation", "relationship")
+_SCORE = ("score", "confidence", "conf", "probability", "prob")
 _CORNERS = ["x1", "y1", "x2", "y2"]
 _BOX_COLUMNS = [
     _CORNERS,
@@ -40,24 +42,45 @@ def read(source: Source) -> Annotations:
     if (table := _table(source)) is None:
         raise source.error("has no header that names the columns subject, predicate and object")
     name_column, predicate_column = table.column(*_IMAGE), table.column(*_PREDICATE)
-    if name_column is None or predicate_column is None:
-        raise source.error("the header needs the columns image and predicate")
-    size_columns = [table.column(side, f"image{side}") for side in ("width", "height")]
-    ends = [_End(table, "subject"), _End(table, "object")]
+    if predicate_column is None:
+        raise source.error("the header needs the column predicate")
+    number_columns = [table.column(side, f"image{side}") for side in ("width", "height")]
+    number_columns.append(_score_column(table, "", "triplet", *_PREDICATE))
+    subjects, objects = _End(table, "subject"), _End(table, "object")
+    number_columns += [subjects.score_column, objects.score_column]
+    used = {name_column, predicate_column, *number_columns, *subjects.columns, *objects.columns}
+    further = {
+        column: name.strip()
+        for column, name in enumerate(table.header)
+        if column not in used and table.columns[column]
+    }
+    only_image = _only_image(source, list(further.values())) if name_column is None else ""
     images: dict[str, GraphBuilder] = {}
+    unattached = 0
     for lines, rows in table.chunks():
         cells = []
         for line, row in zip(lines, rows, strict=True):
             source.record = f"line {line}"
-            sizes = ["" if column is None else row[column] for column in size_columns]
-            cells.append(sizes + ends[0].box_cells(row) + ends[1].box_cells(row))
-        for line, row, numbers in zip(lines, rows, table.numbers(lines, cells), strict=True):
+            numbers = ["" if column is None else row[column] for column in number_columns]
+            cells.append(numbers + subjects.box_cells(row) + objects.box_cells(row))
+        for line, row, values in zip(lines, rows, table.numbers(lines, cells), strict=True):
             source.record = f"line {line}"
-            image = _image(source, images, _text(row[name_column]), *numbers[:2])
-            subject = ends[0].add(image, row, numbers[2:6])
-            object_ = ends[1].add(image, row, numbers[6:])
+            name = only_image if name_column is None else _text(row[name_column])
+            image = _image(source, images, name, *values[:2])
+            subject = subjects.add(image, row, values[5:9], values[3])
+            object_ = objects.add(image, row, values[9:], values[4])
+            fields = {
+                name: text for column, name in further.items() if (text := _text(row[column]))
+            }
+            score = None if math.isnan(values[2]) else values[2]
             if (predicate := _text(row[predicate_column])) or None not in (subject, object_):
-                image.relate(subject, predicate, object_)
+                if image.has_relation_scores() not in (None, score is not None):
+                    raise source.error(f"only some of the relations of {name} have a score")
+                image.relate(subject, predicate, object_, score, fields)
+            else:
+                unattached += len(fields) + (score is not None)
+    if unattached:
+        source.notes.append(f"{unattached:,} further cells of rows without a relation are not read")
     _drop_footer(source, images)
     return source.annotations([image.build() for image in images.values()])
 
@@ -67,49 +90,76 @@ def write(annotations: Annotations, path: Path) -> None:
     subject, object_ = (
         [end, *(f"{end}_{corner}" for corner in _CORNERS)] for end in ("subject", "object")
     )
+    header = ["image", "width", "height", *subject, "predicate", *object_]
+    if any(len(scores) for graph in annotations.graphs for scores in _scores(graph)):
+        header += ["score", "subject_score", "object_score"]
+    has_tabs = unpacked_name(path).suffix.lower() == ".tsv"
     # Without the byte order mark, Excel garbles names that are not ASCII.
-    with atomic_path(path) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(["image", "width", "height", *subject, "predicate", *object_])
+    with open_bytes(path, "wb") as data, TextIOWrapper(data, "utf-8-sig", newline="") as file:
+        writer = csv.writer(file, delimiter="\t" if has_tabs else ",")
+        writer.writerow(header)
         for graph in annotations.graphs:
-            writer.writerows(_rows(graph))
+            rows = (row[: len(header)] for row in _rows(graph))
+            writer.writerows((map(_unambiguous, row) for row in rows) if has_tabs else rows)
 
 
 class _End:
-    """The columns of the subject or of the object."""
+    """The columns of the subject or of the object.
+
+    Attributes:
+        columns: all that it reads but the score's: the label's, the box's and further ones.
+    """
 
     def __init__(self, table: Table, name: str) -> None:
         self._source, self._name = table.source, name
         if (label := table.column(name, f"{name}label", f"{name}name", f"{name}class")) is None:
             raise table.source.error(f"the header needs the column {name}")
         self._label = label
-        self._is_sized = False
+        self._box_columns, self._is_sized = self._find_box(table)
+        self.score_column = _score_column(table, name)
+        self.columns = {label, *self._box_columns}
+        self._further = {
+            column: match[1]
+            for column, title in enumerate(table.header)
+            if column not in (*self.columns, self.score_column)
+            and (match := re.fullmatch(rf"\W*{name}[\W_]+(.+)", title.strip(), re.IGNORECASE))
+        }
+        self.columns.update(self._further)
+
+    def _find_box(self, table: Table) -> tuple[list[int], bool]:
+        """The box's four columns or its one, and whether it is given by a corner and a size."""
+        name = self._name
         for parts in _BOX_COLUMNS:
-            columns = [table.column(name + part, f"{name}box{part}") for part in parts]
-            self._columns = [column for column in columns if column is not None]
-            if len(self._columns) == 4:
-                self._is_sized = parts[0] == "x"
-                return
-        if (single := table.column(f"{name}box", f"{name}bbox")) is None:
+            candidates = [table.column(name + part, f"{name}box{part}") for part in parts]
+            if len(columns := [column for column in candidates if column is not None]) == 4:
+                return columns, parts[0] == "x"
+        if (single := table.column(f"{name}box", f"{name}bbox", f"{name}ann")) is None:
             expected = ", ".join(f"{name}_{corner}" for corner in _CORNERS)
             raise table.source.error(f"the header needs the columns {expected}, or {name}_box")
-        self._columns = [single]
+        return [single], False
 
     def box_cells(self, row: list[str]) -> list[str]:
-        if len(self._columns) == 4:
-            return [row[column] for column in self._columns]
-        text = " ".join(row[self._columns[0]].split()).strip(" [](){}")
+        if len(self._box_columns) == 4:
+            return [row[column] for column in self._box_columns]
+        text = " ".join(row[self._box_columns[0]].split()).strip(" [](){}")
         for separator in (" ?[,;] | ?;| ", " ?, ?"):  # the first spares decimal commas
             if len(cells := re.split(separator, text, maxsplit=4) if text else [""] * 4) == 4:
                 return cells
         raise self._source.error(f"the {self._name}'s box, {text!r}, is not four numbers")
 
-    def add(self, image: GraphBuilder, row: list[str], numbers: list[float]) -> int | None:
+    def add(
+        self, image: GraphBuilder, row: list[str], numbers: list[float], score: float
+    ) -> int | None:
         """The object's row in the image, or None if its cells are empty."""
         label = _text(row[self._label])
         box: Box = (numbers[0], numbers[1], numbers[2], numbers[3])
         if not math.isnan(sum(box)):
-            return image.find_or_add(label, from_xywh(*box) if self._is_sized else box)
+            box = from_xywh(*box) if self._is_sized else box
+            position = image.find_or_add(label, box, None if math.isnan(score) else score)
+            for column, name in self._further.items():
+                if text := _text(row[column]):
+                    image.object_fields.setdefault(position, {}).setdefault(name, text)
+            return position
         if label or not all(map(math.isnan, box)):
             raise self._source.error(f"the {self._name}'s box needs four numbers")
         return None
@@ -121,6 +171,25 @@ def _table(source: Source) -> Table | None:
         return len(names) > 2 and sum(ends) + (not names.isdisjoint(_PREDICATE)) > 1
 
     return Table.find(source, is_header)
+
+
+def _score_column(table: Table, *prefixes: str) -> int | None:
+    """The column of these scores. One of words, such as "high", is a further field instead."""
+    column = table.column(*(prefix + name for name in _SCORE for prefix in prefixes))
+    return None if column is None or table.first_value(column)[:1].isalpha() else column
+
+
+def _only_image(source: Source, further_columns: list[str]) -> str:
+    """The photo of a table without an image column: the one that is named as the file is."""
+    name = f"{source.name.stem}.jpg"
+    # Another column may be the image's under an unknown name.
+    if further_columns and not source.annotations([graph := SceneGraph(name)]).image_path(graph):
+        raise source.error(
+            f"the header needs the column image. If that is one of {', '.join(further_columns)}, "
+            f"rename it; if the table is for one photo, put that beside it as {name}"
+        )
+    source.notes.append(f"the table has no image column, so it is taken to be for {name}")
+    return name
 
 
 def _drop_footer(source: Source, images: dict[str, GraphBuilder]) -> None:
@@ -164,6 +233,16 @@ def _guarded(text: str) -> str:
     return f"'{text}" if text.startswith(_FORMULA_STARTS) else text
 
 
+def _unambiguous(cell: object) -> object:
+    return f"{cell}0" if isinstance(cell, float) and needs_fourth_decimal(cell) else cell
+
+
+def _scores(graph: SceneGraph) -> list[list[float]]:
+    """The objects' and the relations' scores, each empty if there are none."""
+    arrays = (graph.object_scores, graph.relation_scores)
+    return [[] if scores is None else scores.tolist() for scores in arrays]
+
+
 def _rows(graph: SceneGraph) -> Iterator[list]:
     """A row for each relation, then one for each object without any, or one for an empty image."""
     image = [_guarded(graph.file_name), graph.width, graph.height]
@@ -171,9 +250,17 @@ def _rows(graph: SceneGraph) -> Iterator[list]:
         [_guarded(label), *box]
         for label, box in zip(graph.labels, plain_numbers(graph.boxes), strict=True)
     ]
-    for (subject, object_), predicate in zip(graph.pairs.tolist(), graph.predicates, strict=True):
-        yield [*image, *objects[subject], _guarded(predicate), *objects[object_]]
+    object_scores, relation_scores = (dict(enumerate(scores)) for scores in _scores(graph))
+    for row, (subject, object_) in enumerate(graph.pairs.tolist()):
+        scores = [relation_scores.get(row), object_scores.get(subject), object_scores.get(object_)]
+        yield [
+            *image,
+            *objects[subject],
+            _guarded(graph.predicates[row]),
+            *objects[object_],
+            *scores,
+        ]
     for row in sorted(set(range(len(objects))).difference(graph.pairs.ravel().tolist())):
-        yield image + objects[row] + [None] * 6
+        yield [*image, *objects[row], *[None] * 7, object_scores.get(row), None]
     if not objects:
-        yield image + [None] * 11
+        yield image + [None] * 14

@@ -1,4 +1,4 @@
-"""VG150: `VG-SGG.h5`, with its dictionary and `image_data.json` beside it."""
+"""VG150's `VG-SGG.h5` and files like it, with a dictionary and `image_data.json` beside them."""
 
 from itertools import islice
 from typing import Any, NamedTuple
@@ -14,6 +14,8 @@ from ..genome_images import FOLDERS, Image
 from ..source import Source
 
 _BROKEN_PHOTOS = {1592, 1722, 4616, 4617}  # in image_data.json, but without a row in the h5 file
+_GENOME_ROWS = 108_073
+_SPLITS = {0: "train", 1: "val", 2: "test"}
 _VALIDATION_IMAGES = 5_000
 _LONG_SIDE = 1024
 
@@ -34,17 +36,20 @@ class _Tables(NamedTuple):
 
 
 def recognise(source: Source) -> bool:
-    return source.head.startswith(b"\x89HDF")
+    return source.is_h5
 
 
 def read(source: Source, split: str | None = None) -> Annotations:
-    """Read the standard split: "train", "val", "test", or "all" for the three together."""
+    """Read "train", "val", "test" or "all". Only Visual Genome gets the benchmark's own split."""
     tables = _read_tables(source)
-    own_name = source.path.stem.replace("VG-SGG", "VG-SGG-dicts") + ".json"
-    dictionary = source.companion("its dictionary", own_name, "*dicts*.json")
+    stem = source.name.stem
+    patterns = [f"{stem}_dict*.json", f"{stem}-dict*.json"]
+    own_name = stem.replace("VG-SGG", "VG-SGG-dicts") + ".json"
+    patterns.insert(0 if "VG-SGG" in stem else 2, own_name)
+    dictionary = source.companion("its dictionary", *patterns, "*dicts*.json")
     objects, predicates = (_read_names(source, dictionary, kind) for kind in ("label", "predicate"))
-    images = _read_images(source, len(tables.split))
-    splits = _split_rows(source, tables)
+    images, is_genome = _read_images(source, len(tables.split))
+    splits = _benchmark_splits(source, tables) if is_genome else _stated_splits(tables)
     chosen = choose_splits(source, split, {name: len(rows) for name, rows in splits.items()})
     rows = np.sort(np.concatenate([splits[name] for name in chosen]))
 
@@ -68,6 +73,8 @@ def read(source: Source, split: str | None = None) -> Annotations:
 def _read_tables(source: Source) -> _Tables:
     import h5py
 
+    if source.name.name != source.path.name:
+        raise source.error("an h5 file cannot be read while it is gzipped; unpack it")
     try:
         with h5py.File(source.path, "r") as file:
             names = _Tables._fields if "attributes" in file else _Tables._fields[:-1]
@@ -99,7 +106,8 @@ def _read_array(source: Source, file: Any, name: str) -> np.ndarray:
     if len(stored) > MAX_TABLE_ROWS:
         raise source.error(f"has more than the limit of {MAX_TABLE_ROWS:,} rows")
     values = stored[()].reshape(-1, *columns)
-    converted = values.astype(np.float32 if name == "boxes_1024" else np.int32, copy=False)
+    has_fractions = name == "boxes_1024" and values.dtype.kind == "f"
+    converted = values.astype(np.float32 if has_fractions else np.int32, copy=False)
     if not np.allclose(values, converted, rtol=0, atol=0.01):
         raise source.error("holds numbers that are no ids or coordinates")
     return converted
@@ -113,34 +121,45 @@ def _read_names(source: Source, dictionary: Source, kind: str) -> NameList:
     return NameList(source, kind, names, first=1)
 
 
-def _read_images(source: Source, row_count: int) -> list[Image]:
-    listing = source.companion("the list of images", "image_data.json", "image_data*.json")
+def _read_images(source: Source, row_count: int) -> tuple[list[Image], bool]:
+    """The image of each row, and whether they are Visual Genome's."""
+    own_names = (f"{source.name.stem}{joint}image_data*.json" for joint in "_-")
+    listing = source.companion(
+        "the list of images", *own_names, "image_data.json", "image_data*.json"
+    )
     images = [image for _, image in listing.records(Image)]
-    if len(images) != row_count:
+    if (listed := len(images)) == row_count + len(_BROKEN_PHOTOS):
         images = [image for image in images if image.key(listing) not in _BROKEN_PHOTOS]
     if len(images) != row_count:
         raise source.error(
-            f"has {row_count:,} images, but {listing.path.name} lists {len(images):,} besides the "
-            "four broken ones; the two are matched by position, so the list must be complete"
+            f"has {row_count:,} images, but {listing.path.name} lists {listed:,}; "
+            "the two are matched by position, so the list must be complete"
         )
-    return images
+    return images, row_count == _GENOME_ROWS or listed != row_count
 
 
-def _split_rows(source: Source, tables: _Tables) -> dict[str, np.ndarray]:
+def _stated_splits(tables: _Tables) -> dict[str, np.ndarray]:
+    flags = sorted({*_SPLITS, *np.unique(tables.split).tolist()})
+    return {_SPLITS.get(flag, str(flag)): np.flatnonzero(tables.split == flag) for flag in flags}
+
+
+def _benchmark_splits(source: Source, tables: _Tables) -> dict[str, np.ndarray]:
+    """The rows of the images that have a relation. Validation takes the first of training."""
     usable = (tables.img_to_first_box >= 0) & (tables.img_to_first_rel >= 0)
     train, val, test = (np.flatnonzero(usable & (tables.split == flag)) for flag in range(3))
     if left_out := len(usable) - len(train) - len(val) - len(test):
         source.notes.append(f"{left_out:,} images without a relation are in no standard split")
     if not len(val) and len(train) > _VALIDATION_IMAGES:
         val, train = train[:_VALIDATION_IMAGES], train[_VALIDATION_IMAGES:]
+        source.notes.append(f"the first {len(val):,} training images are set aside as val")
     return {"train": train, "val": val, "test": test}
 
 
 def _spans(
     source: Source, first: np.ndarray, last: np.ndarray, total: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """All the rows of inclusive ranges in turn, and each range's length."""
-    counts = last.astype(np.int64) - first + 1
+    """All the rows of inclusive ranges in turn, and each range's length. -1 is no row."""
+    counts = np.where(first < 0, 0, last.astype(np.int64) - first + 1)
     if (counts < 0).any() or (last >= total).any() or counts.sum() > total:
         raise source.error(f"the images' row ranges overlap, or lie outside the {total:,} rows")
     return np.arange(counts.sum()) + np.repeat(first - (np.cumsum(counts) - counts), counts), counts
@@ -157,7 +176,9 @@ def _add_objects(
         raise source.error(f"an image has more than the limit of {MAX_ANNOTATED_BOXES:,} boxes")
     labels = list(map(names.__getitem__, tables.labels[rows].tolist()))
     centres, sides = np.hsplit(tables.boxes_1024[rows].astype(float), 2)
-    starts = np.trunc(centres - sides / 2)  # as the loader behind all published results does
+    starts = centres - sides / 2
+    if tables.boxes_1024.dtype.kind == "i":
+        starts = np.trunc(starts)  # as the loader behind all published results does to integers
     boxes = _to_pixels(source, annotations, np.hstack([starts, starts + sides]), counts)
     for graph, end, count in zip(
         annotations.graphs, counts.cumsum().tolist(), counts.tolist(), strict=True
