@@ -24,7 +24,7 @@ def test_a_file(tmp_path, text):
         (b'{"1": "ride"}', "not a JSON list"),
         (b'["ride", 2]', "not a JSON list"),
         (b"ride\n1,hold", "line 2"),
-        ("ride".encode("utf-16"), "UTF-8"),
+        (b"ride\0\0\1", "not a list of names"),
         (b"\n", "no name"),
     ],
 )
@@ -32,6 +32,12 @@ def test_a_bad_file_is_named(tmp_path, content, message):
     (tmp_path / "words").write_bytes(content)
     with pytest.raises(SggError, match=message):
         read_words(tmp_path / "words")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_a_file_as_windows_saves_it(tmp_path, encoding):
+    (tmp_path / "words").write_text("à côté de\r\nsur", encoding=encoding)
+    assert read_words(tmp_path / "words") == ("à côté de", "sur")
 
 
 def test_a_mistyped_path_is_not_taken_for_a_word():

@@ -41,7 +41,7 @@ def _read_file(path: Path) -> list[str]:
     except OSError as error:
         raise InputError(path, error.strerror or str(error)) from error
     if len(text) == MAX_LINE_CHARACTERS or "\0" in text:
-        raise InputError(path, "is not a list of names in UTF-8")
+        raise InputError(path, "is not a list of names")
     if path.suffix.lower() == ".json" or text.lstrip().startswith(("[", "{")):
         try:
             return msgspec.json.decode(text, type=list[str])
