@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -12,9 +13,10 @@ from sgg_plugin import SggError
 from sgg_plugin.cli import main
 from sgg_plugin.formats.lines import read_lines, write_lines
 from sgg_plugin.prediction import predict_to_folder, run_record, view
+from tests.conftest import ROOT
 from tests.graphs import make_graph, riders
 
-RELEASED = Path(__file__).parent / "results_v1"  # by release 0.1.0; its picture is shrunk
+RELEASED = ROOT / "tests/stored/results_v1.zip"  # by release 0.1.0; its picture is shrunk
 
 
 def names(folder="out"):
@@ -192,7 +194,7 @@ def test_a_trusted_class_is_needed_and_counts_as_code(run, prior, monkeypatch, c
 
 
 def test_a_released_folder_opens_and_is_overwritten_but_not_reused(run, photo, caplog):
-    shutil.copytree(RELEASED, "out")
+    shutil.unpack_archive(RELEASED, "out")
     photo("scene.png")
     assert "data:image/jpeg" in view("out", images=["."]).read_text()
     before = write_foreign("out/pictures/mine.jpg", "out/notes.txt")
@@ -201,12 +203,12 @@ def test_a_released_folder_opens_and_is_overwritten_but_not_reused(run, photo, c
     assert run("scene.png", pictures=True, overwrite=True).written == 1
     assert contents(*before) == before and names() == ["scene.png"]
     picture = "pictures/scene.png.jpg"
-    assert Path("out", picture).read_bytes() != (RELEASED / picture).read_bytes()
+    assert Path("out", picture).read_bytes() != zipfile.Path(RELEASED, picture).read_bytes()
     assert "Kept 2 files" in caplog.text and not Path("out/index.html").exists()
 
 
 def test_a_released_folders_drawings_are_no_inputs(run, photo):
-    shutil.copytree(RELEASED, "in/out")
+    shutil.unpack_archive(RELEASED, "in/out")
     run(photo("in/a.jpg").parent)
     assert names() == ["a.jpg"]
 
@@ -215,7 +217,7 @@ def test_a_released_folders_drawings_are_no_inputs(run, photo):
 def test_view_replaces_the_users_page_only_on_request(tmp_path, monkeypatch, capsys, edited):
     monkeypatch.chdir(tmp_path)
     write_lines([riders()], "graphs.jsonl")
-    page = (RELEASED / "index.html").read_text(encoding="utf-8") * edited + "<p>Mine</p>"
+    page = zipfile.Path(RELEASED, "index.html").read_text(encoding="utf-8") * edited + "<p>Mine</p>"
     Path("page.html").write_text(page, encoding="utf-8")
     command = ["view", "graphs.jsonl", "--output", "page.html"]
     assert main(command) == 1 and "--overwrite" in capsys.readouterr().err
