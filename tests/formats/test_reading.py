@@ -157,6 +157,7 @@ def test_a_git_lfs_pointer_is_named(name, tmp_path):
         ('[{"id": 1, "objects": [{"name": "cat"}]}]', "visual_genome"),
         ('[{"file_name": "a", "annotations": [{"bbox": [1, 2, 3, 4]}]}]', "coco_results"),
         ('{"file_name": 7}', "jsonl"),
+        ('{"file_name": "a", "width": NaN}\n{"file_name": "b"}', "jsonl"),
         (
             '{"file_name": "a", "relations": [{"subject": 0, "predicate": "p", "object": 1}]}',
             "jsonl",

@@ -110,7 +110,7 @@ def wrong_units(annotations: Annotations, sizes_are_checked: bool) -> list[Probl
 
 def mostly_far_outside(graph: SceneGraph, size: tuple[int, int]) -> bool:
     """Whether most of an image's boxes end far outside this size."""
-    return 2 * np.count_nonzero(_is_far_outside(graph.boxes, size)) > len(graph.boxes)
+    return 2 * int(_is_far_outside(graph.boxes, size).sum()) > len(graph.boxes)
 
 
 def are_fractions(boxes: np.ndarray, limit: float = _MARGIN) -> bool:

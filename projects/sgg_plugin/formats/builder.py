@@ -185,7 +185,7 @@ def choose_splits(source: Source, split: str | None, sizes: dict[str, int]) -> l
     if split is None and sum(count > 0 for count in sizes.values()) > 1:
         message = f"holds the splits {listing}; choose one, or all, with {option('split')}"
         source.report("several-splits", message, fatal=True)
-    if split in (None, "all"):
+    if split is None or split == "all":
         return list(sizes)
     if not sizes.get(split):
         raise source.error(f"has no split {split!r}, only {listing}")

@@ -75,7 +75,10 @@ def to_columns(rows: Iterable[tuple[int, Fields | None]], count: int) -> dict[st
             columns[name][row] = value
             if isinstance(value, msgspec.Raw):
                 undecoded.add(name)
-    return columns | {name: JsonColumn(columns[name]) for name in undecoded}
+    return {
+        name: JsonColumn(values) if name in undecoded else values
+        for name, values in columns.items()
+    }
 
 
 def to_rows(columns: dict[str, Column], count: int, reserved: Collection[str]) -> list[Fields]:

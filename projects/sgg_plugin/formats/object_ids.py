@@ -23,7 +23,7 @@ def possible_meanings(record: dict[str, Any]) -> set[str] | None:
     references = {_plain(row.get(end)) for row in _rows(record, "relations") for end in _ENDS}
     if not references or None in references:  # decoding names what is missing
         return None
-    targets = {"position": set(range(len(ids))), "id": set(_positions(ids))}
+    targets: dict[str, set] = {"position": set(range(len(ids))), "id": set(_positions(ids))}
     return {meaning for meaning, valid in targets.items() if references <= valid}
 
 

@@ -117,8 +117,9 @@ class Source:
         try:
             top = _TOP_LEVEL.decode(data)
         except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
-            if "trailing characters" in str(error) and self.head.startswith(b"{"):
-                return []  # a document a line
+            has_more = "trailing characters" in str(error) and self.head.startswith(b"{")
+            if has_more or re.match(rb'\{[^\n]*"file_name"[^\n]*\n[\r\n]*\{', self.head):
+                return []  # a document a line, whose reader names any fault
             raise self._syntax_error(error, data) from None
         if isinstance(top, list):
             return list(enumerate(top))

@@ -60,8 +60,8 @@ def read(source: Source, split: str | None = None) -> Annotations:
         if splits[position] == "test":  # published figures count a repeated triplet once
             repeats += len(relations) - len(set(relations))
             relations = list(dict.fromkeys(relations))
-        for subject, object_, predicate in relations:
-            image.relate(subject, predicates[predicate], object_)
+        for subject_row, object_row, predicate in relations:
+            image.relate(subject_row, predicates[predicate], object_row)
         graphs.append(image.build())
     if repeats:
         source.notes.append(f"{repeats:,} repeats of test triplets are left out, as in OpenPSG")
