@@ -9,6 +9,7 @@ from ._reading import add_reading_options, reading_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the command's options."""
     parser.add_argument("annotations", type=Path, metavar="ANNOTATIONS")
     parser.add_argument("output", type=Path, metavar="OUTPUT", help="a file, or a folder for reldn")
     parser.add_argument(
@@ -21,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    """Convert, and say what was written and what the target could not hold."""
     from ..formats import convert
 
     options = reading_options(arguments)

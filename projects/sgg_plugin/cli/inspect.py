@@ -9,6 +9,7 @@ from ._reading import add_reading_options, reading_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the command's options."""
     parser.add_argument("annotations", type=Path, metavar="ANNOTATIONS")
     parser.add_argument("--json", action="store_true", help="print every name and problem as JSON")
     parser.add_argument("--plot", type=Path, metavar="FILE", help="plot the names' frequencies")
@@ -23,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    """Print the report, then draw what was asked for."""
     from ..inspection import inspect
 
     report = inspect(arguments.annotations, **reading_options(arguments))

@@ -24,10 +24,12 @@ class _Image(Record):
 
 
 def recognise(source: Source) -> bool:
+    """Whether the entries have `objs` with `rels` or `cls`."""
     return source.inner_keys >= {"objs", "rels"} or source.inner_keys >= {"objs", "cls"}
 
 
 def read(source: Source) -> Annotations:
+    """Read the list, with the names in `objects.json` and `predicates.json`."""
     objects, predicates = (
         NameList(source, kind, source.companion(f"the {kind} names", f"{kind}s.json").as_names())
         for kind in ("object", "predicate")

@@ -38,6 +38,7 @@ recognise = coco_layout.is_coco
 
 
 def read(source: Source) -> Annotations:
+    """Read the images, objects, captions and relations."""
     detections = Detections(source)
     listed = source.field("rel_categories", list[Category | str], [])
     numbered = [
@@ -57,6 +58,7 @@ def read(source: Source) -> Annotations:
 
 
 def write(annotations: Annotations, path: Path) -> None:
+    """Write one document, with the relations as `rel_annotations`."""
     vocabulary = annotations.vocabulary
     # Ids start at 1, because other tools take 0 for the background.
     category_ids = {name: n for n, name in enumerate(vocabulary.objects, 1)}

@@ -26,6 +26,7 @@ class _Result(OpenRecord):
 
 
 def recognise(source: Source) -> bool:
+    """Whether the file is a list of boxes that each name their image."""
     return (
         not source.keys
         and "bbox" in source.inner_keys

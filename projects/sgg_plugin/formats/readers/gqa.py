@@ -31,6 +31,7 @@ class _Image(OpenRecord):
 
 
 def recognise(source: Source) -> bool:
+    """Whether the file maps image ids to `objects` with a size."""
     return (
         bool(source.keys)
         and source.keys.isdisjoint({"file_name", "images"})
@@ -40,6 +41,7 @@ def recognise(source: Source) -> bool:
 
 
 def read(source: Source) -> Annotations:
+    """Read the graphs. Each object lists the relations of which it is the subject."""
     graphs = []
     for key, entry in source.records(_Image):
         image_id = plain_id(key)

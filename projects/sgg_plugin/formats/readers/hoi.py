@@ -15,10 +15,12 @@ class _Image(Record):
 
 
 def recognise(source: Source) -> bool:
+    """Whether the file has `filenames` and `verbs`."""
     return source.keys >= {"filenames", "verbs"}
 
 
 def read(source: Source) -> Annotations:
+    """Read the interactions, with an object for each distinct label and box."""
     objects = NameList(source, "object", source.field("objects", list[str]))
     verbs = NameList(source, "verb", source.field("verbs", list[str]))
     key = "annotation" if "annotation" in source.keys else "annotations"

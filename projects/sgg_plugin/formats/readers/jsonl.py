@@ -22,6 +22,7 @@ RESERVED_KEYS = lines.RESERVED_KEYS
 
 
 def recognise(source: Source) -> bool:
+    """Whether the file has a JSON object a line, or was evidently meant to."""
     if not source.is_json:  # reading then names the comment or fence that is in the way
         return source.has_json_line and b'"file_name"' in source.head
     several_documents = source.head.startswith(b"{") and not source.entries
@@ -29,6 +30,7 @@ def recognise(source: Source) -> bool:
 
 
 def read(source: Source) -> Annotations:
+    """Read all lines. An index out of range is a fatal problem."""
     if _is_list(source):
         raise source.error("is one JSON list; write each of its entries on a line of its own")
 
@@ -41,6 +43,7 @@ def read(source: Source) -> Annotations:
 
 
 def write(annotations: Annotations, path: Path) -> None:
+    """Write a line for each graph."""
     lines.write_lines(annotations.graphs, path)
 
 

@@ -17,6 +17,7 @@ _NAME_FILES = ["*class*description*.csv", "*classes*.csv", "*attributes-descript
 
 
 def recognise(source: Source) -> bool:
+    """Whether a header has ImageID and LabelName1."""
     return _table(source) is not None
 
 

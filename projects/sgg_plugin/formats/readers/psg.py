@@ -29,6 +29,7 @@ class _Image(OpenRecord):
 
 
 def recognise(source: Source) -> bool:
+    """Whether the file has `data` and `thing_classes`."""
     return source.keys >= {"data", "thing_classes"}
 
 

@@ -18,10 +18,12 @@ class _Image(Record):
 
 
 def recognise(source: Source) -> bool:
+    """Whether the entries have `img_fn` or `det_labels`."""
     return not source.inner_keys.isdisjoint({"img_fn", "det_labels"})
 
 
 def read(source: Source) -> Annotations:
+    """Read the list, whose labels and relations are positions from 0."""
     names = source.companion("the names", "categories_dict.json", "*categories*.json")
     objects = NameList(source, "object", names.field("obj", list[str]))
     predicates = NameList(source, "predicate", names.field("rel", list[str]))

@@ -26,6 +26,7 @@ _Triplets = list[tuple[End, Id, End]]
 
 
 def recognise(source: Source) -> bool:
+    """Whether the file has its other half beside it, or has an adaptation's `sbj`."""
     if is_vrd(source):
         return "sbj" in source.inner_keys or _other_half(source) is not None
     return is_coco(source) and "rel_annotations" not in source.keys and bool(_other_half(source))

@@ -10,6 +10,7 @@ _SPLITS = ("train", "val", "test")
 
 
 def recognise(source: Source) -> bool:
+    """Whether the file is `rel.json`, or a split's COCO file beside one."""
     if is_coco(source):
         return (
             source.name.stem.lower() in _SPLITS

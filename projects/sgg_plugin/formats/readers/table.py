@@ -35,10 +35,12 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 
 
 def recognise(source: Source) -> bool:
+    """Whether a header names two of subject, predicate and object."""
     return _table(source) is not None
 
 
 def read(source: Source) -> Annotations:
+    """Read the rows. Other columns become fields of the relation, subject or object."""
     if (table := _table(source)) is None:
         raise source.error("has no header that names the columns subject, predicate and object")
     name_column, predicate_column = table.column(*_IMAGE), table.column(*_PREDICATE)
@@ -86,6 +88,7 @@ def read(source: Source) -> Annotations:
 
 
 def write(annotations: Annotations, path: Path) -> None:
+    """Write the rows, separated by tabs if the name ends in .tsv."""
     require_distinct_names(annotations)
     subject, object_ = (
         [end, *(f"{end}_{corner}" for corner in _CORNERS)] for end in ("subject", "object")

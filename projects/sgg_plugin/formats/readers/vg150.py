@@ -36,6 +36,7 @@ class _Tables(NamedTuple):
 
 
 def recognise(source: Source) -> bool:
+    """Whether the file is HDF5."""
     return source.is_h5
 
 

@@ -49,6 +49,7 @@ class _Entry(Image, forbid_unknown_fields=True):
 
 
 def recognise(source: Source) -> bool:
+    """Whether the file is a list of images with relationships, objects or regions."""
     return (
         not source.keys
         and not source.inner_keys.isdisjoint({"relationships", "objects", "regions"})
