@@ -66,7 +66,7 @@ def test_further_fields_follow_a_selection(graph):
 def test_polygons_are_resized_with_their_boxes(graph):
     run_lengths = {"size": [10, 10], "counts": [100]}
     graph.width, graph.height = 10, 10
-    graph.object_fields = {"segmentation": [[[0, 0, 4, 0, 4, 4]], run_lengths, None, []]}
+    graph.object_fields = {"segmentation": [[[0, 0, "4", 0, 4, 4]], run_lengths, None, []]}
     resized = graph.resized(20, 30)
     assert resized.boxes[1].tolist() == [4, 6, 12, 18]
     assert resized.object_fields["segmentation"] == [[[0, 0, 8, 0, 8, 12]], run_lengths, None, []]

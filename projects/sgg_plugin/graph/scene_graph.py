@@ -123,7 +123,10 @@ class SceneGraph:
 
         def move_mask(mask: Any) -> Any:
             try:
-                return [move(np.reshape(polygon, (-1, 2))).ravel().tolist() for polygon in mask]
+                return [
+                    move(np.array(polygon, float).reshape(-1, 2)).ravel().tolist()
+                    for polygon in mask
+                ]
             except (TypeError, ValueError):  # no polygons: a run-length mask states its own size
                 return mask
 
