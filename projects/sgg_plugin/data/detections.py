@@ -1,6 +1,7 @@
 """Training data with a detector's boxes added."""
 
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from ..errors import InputError
 from ..formats.annotations import Annotations
 from ..graph import SceneGraph
 from ..layers.fingerprint import settings_of, tensor_digest
+from ..structures import Names
 from .catalog import load_annotations, load_dataset_dicts, register_derived
 from .mapper import SceneGraphMapper
 
@@ -30,7 +32,7 @@ def with_detections(
     def detect(_: Annotations) -> Annotations:
         records, annotations = load_dataset_dicts(name), load_annotations(name)
         mapper = SceneGraphMapper(name, is_train=False, augmentations=[resize])
-        names = detector.names or annotations.vocabulary.objects
+        names = cast(Names, detector.names) or annotations.vocabulary.objects
         graphs = []
         for graph, record in zip(
             annotations.usable_graphs, tqdm(records, "Detecting"), strict=True
@@ -56,7 +58,7 @@ def with_detections(
     return extended_name
 
 
-def _extended(graph: SceneGraph, detections: Instances, names: tuple[str, ...]) -> SceneGraph:
+def _extended(graph: SceneGraph, detections: Instances, names: Names) -> SceneGraph:
     labels = [names[class_] for class_ in detections.pred_classes.tolist()]
     return replace(
         graph,

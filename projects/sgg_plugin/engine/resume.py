@@ -99,7 +99,7 @@ def refuse_ignored_changes(config: DictConfig, path: str, trains: bool) -> None:
     changes = _changes(stored["settings"], settings)
     if not config.train.init_checkpoint:
         changes.pop("train.init_checkpoint", None)
-    fixed = _FIXED_KEYS if trains else ("train.init_checkpoint",)
+    fixed: tuple[str, ...] = _FIXED_KEYS if trains else ("train.init_checkpoint",)
     if trains and start == config.train.max_iter:  # no step is left
         fixed += ("optimizer.", "lr_multiplier.")
     if any(key.startswith("model.") for key in changes) and trains:

@@ -61,14 +61,14 @@ class OwlLabeller(BoxLabeller):
             boxes.clip(x.image_size)
             keep = ((scores > MIN_SCORE) & boxes.nonempty()).nonzero()[:, 0]
             keep = keep[batched_nms(boxes.tensor[keep], scores[keep], classes[keep], DUPLICATE_IOU)]
-            classes = [
+            class_ids = [
                 translate_ids(x.pred_classes, scenes.vocabulary.objects, names),
                 translate_ids(classes[keep], new_names, names),
             ]
             joined = Instances(
                 x.image_size,
                 pred_boxes=Boxes.cat([x.pred_boxes, boxes[keep]]),
-                pred_classes=torch.cat(classes),
+                pred_classes=torch.cat(class_ids),
                 scores=torch.cat([x.scores, scores[keep]]),
             )
             results.append(joined[joined.pred_classes >= 0])
