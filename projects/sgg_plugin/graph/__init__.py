@@ -2,5 +2,3 @@
 
 from .scene_graph import SceneGraph
 from .vocabulary import Vocabulary
-
-__all__ = ["SceneGraph", "Vocabulary"]

@@ -1,5 +1,3 @@
 """What an annotation file holds, and what is wrong with it."""
 
 from .report import Inspection, inspect
-
-__all__ = ["Inspection", "inspect"]

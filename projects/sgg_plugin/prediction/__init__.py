@@ -3,5 +3,3 @@
 from .job import JobSummary, predict_to_folder
 from .predictor import Prediction, Predictor, predict
 from .view import view
-
-__all__ = ["JobSummary", "Prediction", "Predictor", "predict", "predict_to_folder", "view"]

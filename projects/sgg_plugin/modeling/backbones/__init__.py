@@ -1,5 +1,3 @@
 """Backbones beyond detectron2's own."""
 
 from .timm_backbone import TimmBackbone
-
-__all__ = ["TimmBackbone"]

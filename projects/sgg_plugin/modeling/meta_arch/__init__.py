@@ -4,5 +4,3 @@ from .base import SceneGraphModel
 from .pretraining import VisualRelationPretraining
 from .prompt_sgg import PromptSGG
 from .reldn import RelDN
-
-__all__ = ["PromptSGG", "RelDN", "SceneGraphModel", "VisualRelationPretraining"]

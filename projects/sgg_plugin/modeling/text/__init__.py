@@ -8,12 +8,3 @@ from .encoders import (
     TinyTextEncoder,
 )
 from .word_vectors import WordVectors
-
-__all__ = [
-    "BertTextEncoder",
-    "MaskedTextEncoder",
-    "SiglipTextEncoder",
-    "TextEncoder",
-    "TinyTextEncoder",
-    "WordVectors",
-]

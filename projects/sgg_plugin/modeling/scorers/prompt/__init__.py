@@ -3,5 +3,3 @@
 from .prompts import HardPrompt, SoftPrompt
 from .relation_transformer import RelationTransformer
 from .visual_relation import VisualRelationModel
-
-__all__ = ["HardPrompt", "RelationTransformer", "SoftPrompt", "VisualRelationModel"]

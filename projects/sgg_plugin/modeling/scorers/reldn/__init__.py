@@ -5,12 +5,3 @@ from .scorer import RelDNScorer
 from .semantic import SemanticModule
 from .spatial import SpatialModule
 from .visual import VisualModule
-
-__all__ = [
-    "ContrastiveLosses",
-    "RelDNScorer",
-    "SemanticModule",
-    "SpatialModule",
-    "VisualModule",
-    "contrastive_losses",
-]
