@@ -1,18 +1,32 @@
-"""How the datasets' names read in plain English. Names that read alike train as one word."""
+"""The default model's English words. The tables are model-labelled.
 
-# Actions that V-COCO has too, such as "ride" and "look", are not here. V-COCO marks them wherever
-# they hold and VRD seldom does, so one word for both would fit neither.
+Names that read alike train as one word.
+"""
+
+from detectron2.data.datasets.builtin_meta import COCO_CATEGORIES
+
+
+def _words(text):
+    return [" ".join(word.split()) for word in text.split(",")]
+
+
+# The common actions that V-COCO has too, such as "ride" and "look", are not here. V-COCO marks
+# them wherever they hold and VRD seldom does, so one word for both would fit neither.
 _VRD_PREDICATES = {
     "attach to": "attached to",
     "contain": "containing",
     "cover": "covering",
     "drive": "driving",
     "drive on": "driving on",
+    "eat": "eating",
     "face": "facing",
     "feed": "feeding",
     "fly": "flying",
     "follow": "following",
+    "have": "has",
+    "hit": "hitting",
     "in the front of": "in front of",
+    "kick": "kicking",
     "lean on": "leaning on",
     "on the left of": "to the left of",
     "on the right of": "to the right of",
@@ -43,7 +57,7 @@ _VRD_PREDICATES = {
     "watch": "watching",
     "wear": "wearing",
 }
-_VCOCO_PREDICATES = {
+VCOCO_PREDICATES = {
     "carry obj": "carrying",
     "catch obj": "catching",
     "cut instr": "cutting with",
@@ -69,7 +83,7 @@ _VCOCO_PREDICATES = {
     "throw obj": "throwing",
     "work on computer instr": "working on",
 }
-PREDICATE_PHRASES = _VRD_PREDICATES | _VCOCO_PREDICATES
+PREDICATE_PHRASES = _VRD_PREDICATES | VCOCO_PREDICATES
 
 # VRD's names for COCO's classes.
 OBJECT_PHRASES = {
@@ -85,12 +99,175 @@ OBJECT_PHRASES = {
     "table": "dining table",
 }
 
-# One word for each meaning that the data has enough examples of.
+# DETR's boxes of these classes also count for these names.
+COCO_NAMES = OBJECT_PHRASES | {
+    "bag": "handbag",
+    "coffee table": "dining table",
+    "computer": "laptop",
+    "desk": "dining table",
+    "van": "car",
+    **dict.fromkeys(_words("man, woman, boy, girl, child, human, people"), "person"),
+}
+
+# The words beyond COCO's. Each key is the name in VRD or V-COCO whose relations they are given,
+# since a saucer lies under a cup as a plate does.
+_LIKE = {
+    "shirt": "shirt, sweater, vest, apron",
+    "jacket": "jacket",
+    "coat": "dress, wetsuit",
+    "pants": "pants",
+    "shorts": "shorts, skirt",
+    "shoe": "shoe, boot, sandal",
+    "hat": "hat",
+    "helmet": "helmet",
+    "glasses": "glasses, goggles, face mask, headphones",
+    "sunglasses": "sunglasses",
+    "tie": "scarf, necklace, belt",
+    "watch": "watch, glove",
+    "sky": "sky, ceiling",
+    "building": "building, house, wall, bridge, tent",
+    "tower": "tower, statue, fountain",
+    "roof": "roof, awning",
+    "road": "road, railroad track, runway",
+    "street": "sidewalk, floor, rug, tennis court",
+    "grass": "grass, field, water",
+    "sand": "sand, snow, ground",
+    "mountain": "mountain",
+    "tree": "tree, palm tree",
+    "bush": "bush, fence, rock, curtain",
+    "potted plant": "flower",
+    "post": "pole, street light, flag, ladder",
+    "traffic light": "sign",
+    "cone": "traffic cone",
+    "ramp": "ramp, stairs",
+    "clock": "window, door, picture, mirror, whiteboard",
+    "wheel": "wheel, license plate",
+    "van": "van",
+    "truck": "tractor",
+    "cart": "cart, stroller, wheelchair, wheelbarrow",
+    "desk": "desk, piano",
+    "dining table": "coffee table, nightstand",
+    "chair": "stool",
+    "counter": "counter",
+    "cabinet": "cabinet, dishwasher, washing machine, fireplace",
+    "shelf": "shelf, bookcase",
+    "stove": "stove",
+    "sink": "bathtub",
+    "faucet": "faucet",
+    "lamp": "lamp, fan",
+    "pillow": "pillow, blanket, towel",
+    "box": "box",
+    "basket": "basket, bucket",
+    "trash can": "trash can, barrel",
+    "plate": "plate, saucer, tray, cutting board",
+    "pot": "pot, pan, kettle, teapot",
+    "bottle": "jar, pitcher, candle, watering can",
+    "can": "can",
+    "paper": "paper, napkin",
+    "book": "newspaper",
+    "fork": "chopsticks, spatula",
+    "sandwich": "bread, hamburger, cookie, ice cream, cheese",
+    "broccoli": "salad, french fries, meat, tomato, pasta, rice, egg, onion, cucumber",
+    "orange": "lemon, strawberry, grapes",
+    "camera": "camera, binoculars, microphone",
+    "laptop": "tablet, microscope",
+    "toothbrush": "pen, cigarette, paintbrush, screwdriver",
+    "baseball bat": """broom, mop, shovel, rake, axe, saw, hammer, wrench, drill, paddle,
+        fishing rod, golf club, ski pole, bow, telescope, flute, trumpet, saxophone""",
+    "tennis racket": "guitar, violin, cello",
+    "suitcase": "drum, vacuum cleaner",
+    "kite": "balloon",
+    "sheep": "goat, pig, deer",
+    "bird": "duck, chicken, fish",
+    "cat": "rabbit, monkey",
+}
+ANALOGUES = {name: trained for trained, names in _LIKE.items() for name in _words(names)}
+DEFAULT_OBJECTS = [category["name"] for category in COCO_CATEGORIES if category["isthing"]]
+DEFAULT_OBJECTS += ANALOGUES
+
+_FOOD = """banana, apple, sandwich, orange, broccoli, carrot, hot dog, pizza, donut, cake, bread,
+    hamburger, cookie, ice cream, salad, french fries, meat, pasta"""
+_VESSELS = "bottle, cup, wine glass, can"
+_BAGS = "backpack, handbag, suitcase, box, basket, bucket"
+_INSTRUMENTS = "guitar, violin, cello, flute, trumpet, saxophone"
+_PETS = "dog, cat, horse, sheep, cow, goat, elephant, giraffe"
+
+# The actions that are checked against the photo, each with the objects that a person does it to.
+# The model ships with the vectors of these sentences.
+_ACTIONS = {
+    "holding": f"""{_FOOD}, {_VESSELS}, {_BAGS}, {_INSTRUMENTS}, umbrella, frisbee, skis, snowboard,
+        sports ball, kite, baseball bat, baseball glove, skateboard, surfboard, tennis racket, fork,
+        knife, spoon, bowl, laptop, mouse, remote, cell phone, book, scissors, teddy bear,
+        hair drier, toothbrush, dog, cat, bird, horse, fish, flower, flag, sign, towel, plate, tray,
+        pot, pan, kettle, teapot, jar, pitcher, watering can, paper, newspaper, chopsticks, spatula,
+        camera, binoculars, microphone, tablet, pen, cigarette, paintbrush, screwdriver, broom, mop,
+        shovel, rake, axe, saw, hammer, wrench, drill, paddle, fishing rod, golf club, ski pole,
+        bow, balloon, vacuum cleaner""",
+    "carrying": f"{_BAGS}, surfboard, skateboard, snowboard, skis",
+    "riding": "bicycle, motorcycle, horse, elephant, boat",
+    "sitting on": "chair, couch, bench, bed, toilet, stool, wheelchair, suitcase",
+    "lying on": "bed, couch, bench",
+    "looking at": "laptop, tv, cell phone, sports ball, frisbee, kite, cake, tablet",
+    "reading": "book, newspaper",
+    "working on": "laptop",
+    "talking on": "cell phone",
+    "skiing on": "skis",
+    "surfing on": "surfboard",
+    "skating on": "skateboard",
+    "snowboarding on": "snowboard",
+    "eating": _FOOD,
+    "eating with": "fork, spoon, chopsticks",
+    "drinking from": _VESSELS,
+    "cutting": "cake, pizza, sandwich, carrot, bread, meat, tomato, onion, cucumber, tree",
+    "cutting with": "knife, scissors",
+    "swinging": "baseball bat, tennis racket, golf club",
+    "hitting": "sports ball",
+    "kicking": "sports ball",
+    "throwing": "frisbee, sports ball",
+    "catching": "frisbee, sports ball",
+    # The rest are not among V-COCO's actions, and work from their words.
+    "playing": f"{_INSTRUMENTS}, piano, drum",
+    "pushing": "cart, stroller, wheelchair, wheelbarrow, bicycle",
+    "repairing": "bicycle, motorcycle, car",
+    "washing": "car, plate, pan, dog",
+    "feeding": _PETS,
+    "petting": _PETS,
+    "walking": "dog, horse",
+    "rowing": "boat",
+    "climbing": "rock, tree, ladder",
+    "flying": "kite",
+    "pouring from": "bottle, kettle, teapot, pitcher",
+    "looking through": "telescope, microscope, binoculars",
+    "writing on": "whiteboard, paper, book",
+    "texting on": "cell phone",
+    "cooking with": "pan, pot",
+    "cleaning with": "broom, mop, vacuum cleaner",
+    "brushing teeth with": "toothbrush",
+    "smoking": "cigarette",
+}
+TRAINED_VERBS = [verb for verb in VCOCO_PREDICATES.values() if verb != "jumping with"]
+# VRD has too few examples of these for the prior, so they too work from their words.
+OTHER_VERBS = _words("driving, following, playing with, pulling, talking to, using, watching")
+ACTIONS = {verb: _words(objects) for verb, objects in _ACTIONS.items()}
+AGENTS = _words(f"person, {_PETS}, bear, zebra, bird, monkey, pig, deer, rabbit, duck, chicken")
+
+# A new predicate that starts with one of these is no action, and is read as the nearest trained.
+PLACE_WORDS = _words(
+    """aboard, above, across, adjacent, against, along, alongside, among, and, around, at, atop,
+    before, behind, belonging, below, beneath, beside, between, beyond, by, close, far, for, from,
+    growing, hanging, in, inside, into, laying, left, made, near, nearby, next, of, off, on, onto,
+    opposite, outside, over, part, past, resting, right, sitting, standing, through, to, toward,
+    towards, under, underneath, upon, with, within, worn"""
+)
+
 DEFAULT_PREDICATES = [
-    *("on", "in", "above", "under", "behind", "in front of", "next to", "at", "has"),
-    *("wearing", "holding", "carrying", "using", "looking at", "reading", "working on"),
-    *("talking on", "sitting on", "standing on", "lying on", "riding", "driving", "pulling"),
-    *("flying", "skiing on", "surfing on", "skating on", "snowboarding on"),
-    *("eating", "eating with", "drinking from", "cutting", "cutting with"),
-    *("swinging", "hitting", "kicking", "throwing", "catching"),
+    *("on", "in", "above", "under", "behind", "in front of", "next to", "has", "wearing"),
+    *ACTIONS,
 ]
+
+# The share of each one's score that a more specific predicate needs to be shown in its place.
+GENERALITY = {
+    **dict.fromkeys(_words("above, under, behind, in front of, next to, has"), 0.4),
+    **dict.fromkeys(_words("on, in"), 0.5),
+    **dict.fromkeys(_words("holding, looking at, sitting on"), 0.7),
+}

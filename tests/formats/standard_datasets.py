@@ -21,6 +21,10 @@ def write_standard_datasets(root):
     for split in ("trainval", "test"):
         samples.coco(root / "vcoco", f"{split}.json")
         samples.vcoco_full(root / "vcoco", split)
+    for name in ("vrd_photos", "coco_people", "stanford40"):
+        samples.photos(root / name / "images")
+        for split in ("train", "val", "test"):
+            samples.jsonl(root / name).rename(root / name / f"{split}.jsonl")
     samples.psg(root / "psg", test_ids=["12"])
     samples.bottom_up(root / "vg_bottomup150")
     for folder in ("vg/VG_100K", "psg/coco", "gqa/images", "openimages/images", "vcoco/images"):

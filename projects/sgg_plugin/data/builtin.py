@@ -39,6 +39,7 @@ _PYSGG = "https://github.com/SHTUPLUS/PySGG"
 _HICO_DET = "https://github.com/fredzzhang/hicodet"
 _VCOCO = "https://github.com/jiayuancs/vcoco"
 _VCOCO_AS_COCO = f"{_VCOCO}, after `sgg convert --to coco`"
+_SAMPLE = "the public photos that docs/model-card.md describes"
 _BOTTOM_UP = "https://github.com/FireSterLine/interactionwise-vrd"
 
 
@@ -59,9 +60,12 @@ def _standard_datasets() -> dict[str, _Builtin]:
         datasets[f"vrd_{split}"] = _Builtin(_VRD, [f"vrd/annotations_{split}.json"])
         datasets[f"psg_{split}"] = _Builtin(_PSG, ["psg/psg.json"], {"split": split})
         datasets[f"hicodet_{split}"] = _Builtin(_HICO_DET, [f"hicodet/instances_{split}2015.json"])
+        datasets[f"vrd_photos_{split}"] = _Builtin(_SAMPLE, [f"vrd_photos/{split}.jsonl"])
+        datasets[f"coco_people_{split}"] = _Builtin(_SAMPLE, [f"coco_people/{split}.jsonl"])
     for split, long_name in (("train", "train"), ("val", "validation")):
         datasets[f"vg_reldn_{split}"] = _Builtin(_RELDN, _genome(f"rel_annotations_{split}.json"))
         datasets[f"gqa_{split}"] = _Builtin(_GQA, [f"gqa/{split}_sceneGraphs.json"])
+        datasets[f"stanford40_{split}"] = _Builtin(_SAMPLE, [f"stanford40/{split}.jsonl"])
         paths = [f"openimages/challenge-2019-{long_name}-vrd.csv"]
         datasets[f"openimages_{split}"] = _Builtin(_OPEN_IMAGES, paths)
     for split in ("trainval", "test"):

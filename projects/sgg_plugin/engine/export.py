@@ -60,7 +60,7 @@ class ScorerGraph(nn.Module):
             boxes, labels, scores, image_index, image_size[None], counts, self.names, features
         )
         logits, pair_features = self.scorer(scenes, self.scorer.describe_boxes(scenes), pairs)
-        return logits.softmax(dim=1)[:, self.columns], pair_features
+        return self.scorer.probabilities(logits)[:, self.columns], pair_features
 
     def example(self, count: int, width: int, height: int) -> tuple:
         """Seeded inputs with `count` boxes and all their pairs."""

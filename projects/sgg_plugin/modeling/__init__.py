@@ -6,7 +6,15 @@ A model folder may name the classes listed here, and no others of this package.
 from ..layers.ranking import TripletRanker
 from .backbones import TimmBackbone
 from .config import add_sgg_config
-from .detectors import BoxLabeller, Detector, DetrDetector, GivenBoxes, OwlLabeller, RCNNDetector
+from .detectors import (
+    BoxLabeller,
+    Detector,
+    DetrDetector,
+    GivenBoxes,
+    OpenVocabularyDetector,
+    OwlLabeller,
+    RCNNDetector,
+)
 from .meta_arch import PromptSGG, RelDN, SceneGraphModel, VisualRelationPretraining
 from .resize import ResizeIntoRange
 from .roi_heads import DuplicateRemoval, RelationBoxHead, RelationROIHeads
@@ -31,6 +39,7 @@ __all__ = [
     "GivenBoxes",
     "HardPrompt",
     "Motifs",
+    "OpenVocabularyDetector",
     "OwlLabeller",
     "PairSampler",
     "PairScorer",

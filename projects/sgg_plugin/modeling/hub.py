@@ -3,12 +3,15 @@
 A name may end in "@revision". Stored weights fit only the revision that they were trained on.
 """
 
+import logging
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+import torch
 
 from ..errors import SggError
 from ..layers.fusion import fuse_for_inference
@@ -18,6 +21,14 @@ _REVISIONS = {
     "google/owlvit-base-patch32": "cbc355fb364588351c5d51c7f74465e8e7ec6f72",
     "google/siglip-base-patch16-224": "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
 }
+_MEGABYTES = {
+    "facebook/detr-resnet-50": 167,
+    "google/owlvit-base-patch32": 613,
+    "google/siglip-base-patch16-224": 813,
+}
+_HAS_BFLOAT16 = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+
+logger = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -35,7 +46,10 @@ def download_errors(name: str) -> Iterator[None]:
 
 
 def fetch(
-    load: Callable[..., Any], name: str, is_complete: Callable[[Any], bool] = lambda _: True
+    load: Callable[..., Any],
+    name: str,
+    is_complete: Callable[[Any], bool] = lambda _: True,
+    is_weights: bool = False,
 ) -> Any:
     """Call a transformers loader with the name's revision, running no code of the model's."""
     import transformers  # takes seconds, which models without it should not pay
@@ -48,6 +62,9 @@ def fetch(
     with suppress(Exception):
         if is_complete(cached := load(repository, local_files_only=True, **options)):
             return cached
+    if is_weights and not os.path.isdir(name):
+        size = f" ({_MEGABYTES[repository]} MB)" if repository in _MEGABYTES else ""
+        logger.warning(f"Downloading {repository}{size} from huggingface.co; this happens once")
     with download_errors(name):
         if not is_complete(downloaded := load(repository, **options)):
             raise OSError("some of its files are missing")
@@ -85,21 +102,30 @@ class HubModel:
     """A frozen transformers model of the class `loader`, loaded on first use.
 
     It is not an `nn.Module`, so its owner's checkpoints hold its name and not its weights.
+
+    Args:
+        bfloat16_parts: submodules that run in bfloat16 on a processor that has it, which doubles
+            their speed. "" is the whole network.
     """
 
-    def __init__(self, loader: str, name: str) -> None:
-        self.loader, self.name = loader, name
+    def __init__(self, loader: str, name: str, bfloat16_parts: Sequence[str] = ()) -> None:
+        self.loader, self.name, self.bfloat16_parts = loader, name, bfloat16_parts
 
     @cached_property
     def network(self) -> Any:
-        network, report = fetch(self._load, self.name)
+        network, report = fetch(self._load, self.name, is_weights=True)
         if missing := sorted(report["missing_keys"]):
             raise SggError(f"{self.name} is not a {self.loader}: it has no {missing[0]}")
         return fuse_for_inference(network.eval())
 
     def on(self, device: Any) -> Any:
         """The network, on this device."""
-        return self.network if self.network.device == device else self.network.to(device)
+        network = self.network if self.network.device == device else self.network.to(device)
+        if _HAS_BFLOAT16 and network.device.type == "cpu":
+            for part in map(network.get_submodule, self.bfloat16_parts):
+                if next(part.parameters()).dtype != torch.bfloat16:
+                    part.bfloat16()
+        return network
 
     def _load(self, repository: str, **options: Any) -> Any:
         import transformers

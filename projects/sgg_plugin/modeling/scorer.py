@@ -43,6 +43,8 @@ class PairScorer(nn.Module):
             each image as in one of the model's tasks, and so never an object twice.
         needs_all_pairs: a pair's logits depend on the image's other pairs, so inference gives it
             all of them in one call.
+        checks_photo: it uses `scenes.images` where there are any, but can do without.
+        multi_label: each predicate competes with "no relation" alone, and not with the others.
     """
 
     open_vocabulary = False
@@ -50,6 +52,8 @@ class PairScorer(nn.Module):
     reads_box_features = False
     uses_context = False
     needs_all_pairs = False
+    checks_photo = False
+    multi_label = False
 
     def describe_boxes(self, scenes: Scenes) -> BoxDescriptions:
         """The work that does not depend on the pair. It is called once a batch."""
@@ -58,6 +62,11 @@ class PairScorer(nn.Module):
     def forward(self, scenes: Scenes, boxes: BoxDescriptions, pairs: Tensor) -> PairScores:
         """Score `pairs` (P, 2), where P may be 0. It is called once for each chunk of pairs."""
         raise NotImplementedError
+
+    def probabilities(self, logits: Tensor) -> Tensor:
+        """The probabilities (P, 1 + predicates) that `forward`'s logits stand for."""
+        logits = logits.float()
+        return (logits - logits[:, :1]).sigmoid() if self.multi_label else logits.softmax(dim=1)
 
     def shortlist(self, scenes: Scenes, boxes: BoxDescriptions, pairs: Tensor) -> Tensor:
         """Those of one image's pairs that inference should score."""
@@ -68,7 +77,8 @@ class PairScorer(nn.Module):
         pairs, index = targets.gather(sample)
         boxes = self.describe_boxes(scenes)
         logits = self(scenes, boxes, pairs).logits
-        losses = {"loss_predicate": mean_cross_entropy(logits, targets.labels[index])}
+        loss = mean_binary_cross_entropy if self.multi_label else mean_cross_entropy
+        losses = {"loss_predicate": loss(logits, targets.labels[index])}
         if boxes.logits is not None:
             assert scenes.gt_classes is not None and scenes.is_labelled is not None
             rows = (~scenes.is_labelled).nonzero()[:, 0]
@@ -80,3 +90,10 @@ class PairScorer(nn.Module):
 def mean_cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
     """Mean cross-entropy. With no rows it is 0, and still reaches every weight, as DDP needs."""
     return F.cross_entropy(logits.float(), labels, reduction="sum") / max(len(labels), 1)
+
+
+def mean_binary_cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
+    """As `mean_cross_entropy`, where each class competes with the first alone."""
+    odds, targets = logits.float() - logits[:, :1], F.one_hot(labels, logits.shape[1]).float()
+    loss = F.binary_cross_entropy_with_logits(odds[:, 1:], targets[:, 1:], reduction="sum")
+    return loss / max(len(labels), 1)

@@ -1,5 +1,6 @@
 """From a photo and the user's boxes to detectron2's input dict."""
 
+import logging
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import torch
 from detectron2.data import transforms as T
 from detectron2.data.detection_utils import convert_PIL_to_numpy
 from detectron2.structures import Boxes, Instances
+from detectron2.utils.logger import log_first_n
 from PIL import Image
 
 from ..errors import SggError
@@ -14,6 +16,11 @@ from ..graph import SceneGraph, Vocabulary
 from ..limits import MAX_INPUT_PIXELS, MAX_SCORED_BOXES
 from ..modeling import SceneGraphModel
 from ..modeling.meta_arch.base import require_known
+
+_NO_PHOTO = (
+    "Boxes that come without their photo get relations from their names and places alone, and no "
+    "action is checked against the pixels"
+)
 
 
 def to_model_input(
@@ -25,7 +32,10 @@ def to_model_input(
         photo: labelled boxes can do without, unless the model reads pixels.
         annotation: boxes to use in place of detections. The model names those labelled "".
     """
-    if annotation and all(annotation.labels) and not model.reads_pixels:
+    uses_photo = model.reads_pixels or (model.scorer.checks_photo and photo is not None)
+    if annotation and all(annotation.labels) and not uses_photo:
+        if model.scorer.checks_photo:
+            log_first_n(logging.WARNING, _NO_PHOTO, name=__name__)
         width, height = annotation.size_or_extent()
         scale = 1000 if width == height == 1 else 1  # some formats have boxes from 0 to 1
         input_size, model_input = (height * scale, width * scale), {}

@@ -4,6 +4,7 @@ from .base import Detector, DetectorOutput
 from .detr import DetrDetector
 from .given_boxes import GivenBoxes
 from .objects import BoxLabeller
+from .open_vocabulary import OpenVocabularyDetector
 from .owl_labeller import OwlLabeller
 from .rcnn import RCNNDetector
 
@@ -13,6 +14,7 @@ __all__ = [
     "DetectorOutput",
     "DetrDetector",
     "GivenBoxes",
+    "OpenVocabularyDetector",
     "OwlLabeller",
     "RCNNDetector",
 ]

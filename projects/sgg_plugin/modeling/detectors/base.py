@@ -41,10 +41,12 @@ class Detector(nn.Module):
     Attributes:
         finds_boxes: False if it gives feature maps alone.
         frozen: it stays in evaluation mode while the rest of the model trains.
+        open_vocabulary: `detect` finds any names, and its classes are positions in those.
     """
 
     finds_boxes = True
     frozen = False
+    open_vocabulary = False
 
     @property
     def names(self) -> Names | None:
@@ -63,6 +65,12 @@ class Detector(nn.Module):
     ) -> DetectorOutput:
         """Detect in images (3, H, W) from 0 to 255. `targets` come in joint training only."""
         raise NotImplementedError
+
+    def detect(
+        self, images: Sequence[Tensor], names: Names, targets: Sequence[Instances] | None = None
+    ) -> DetectorOutput:
+        """Detect where `names` are asked for. A closed vocabulary finds its own classes."""
+        return self(images, targets)
 
     def classify(self, outputs: DetectorOutput, boxes: Sequence[Boxes]) -> tuple[Tensor, Tensor]:
         """Class probabilities (N, classes) and features (N, D) of any boxes, an image each.

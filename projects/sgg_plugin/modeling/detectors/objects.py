@@ -50,6 +50,8 @@ class ObjectFinder:
 
     def detector_names(self, names: Names) -> Names:
         """The detector's classes, in the letter case of `names`."""
+        if self.detector.open_vocabulary:
+            return names
         classes = self.detector.names
         return _match_case(self.default_names if classes is None else classes, names)
 

@@ -122,8 +122,9 @@ class SceneGraphModel(nn.Module):
             vocabulary: the names to predict, in place of the model's.
             features: add the scorer's `features` to the instances and the relations.
         """
-        outputs = self._run_detector(batched_inputs, self._needs_classes(batched_inputs, task))
         vocabulary, ranker = vocabulary or self.vocabulary, ranker or self.ranker
+        needed = self._needs_classes(batched_inputs, task)
+        outputs = self._run_detector(batched_inputs, vocabulary.objects, needed)
         return self._predict(batched_inputs, outputs, task, vocabulary, ranker, features=features)
 
     def choose_vocabulary(self, objects: Names | None, predicates: Names | None) -> Vocabulary:
@@ -131,7 +132,9 @@ class SceneGraphModel(nn.Module):
         default = self.vocabulary
         vocabulary = Vocabulary(objects or default.objects, predicates or default.predicates)
         refuse_negations(objects, predicates, default)
-        if self.labeller is None:
+        if self.labeller is None and not (
+            self.detector.open_vocabulary and self.scorer.open_vocabulary
+        ):
             require_known(vocabulary.objects, default.objects, "object")
         self.scored_vocabulary(vocabulary)
         return vocabulary
@@ -145,8 +148,9 @@ class SceneGraphModel(nn.Module):
 
     def _all_tasks(self, x: dict[str, Any]) -> dict[str, Any]:
         tasks = self.tasks if "instances" in x else ("sgdet",)
-        outputs = self._run_detector([x], any(self._needs_classes([x], task) for task in tasks))
         vocabulary = self._vocabulary_of(x) if self.scorer.open_vocabulary else self.vocabulary
+        needed = any(self._needs_classes([x], task) for task in tasks)
+        outputs = self._run_detector([x], vocabulary.objects, needed)
         [first], *others = (
             self._predict([x], outputs, task, vocabulary, self.ranker, every_pair=task != "sgdet")
             for task in tasks
@@ -161,14 +165,21 @@ class SceneGraphModel(nn.Module):
         return task != "predcls"
 
     def _run_detector(
-        self, batched_inputs: Batch, needed: bool, targets: list[Instances] | None = None
+        self,
+        batched_inputs: Batch,
+        names: Names,
+        needed: bool,
+        targets: list[Instances] | None = None,
     ) -> DetectorOutput:
-        if not (needed or self.reads_pixels):
-            return DetectorOutput()
-        if not all("image" in x for x in batched_inputs):
+        needed = needed or self.reads_pixels
+        has_images = all("image" in x for x in batched_inputs)
+        if needed and not has_images:
             raise SggError("this needs the images, but only their annotations were given")
+        if not (needed or (has_images and self.scorer.checks_photo)):
+            return DetectorOutput()
         images = [x["image"].to(self.device) for x in batched_inputs]
-        return replace(self.detector(images, targets), images=images)
+        outputs = self.detector.detect(images, names, targets) if needed else DetectorOutput()
+        return replace(outputs, images=images)
 
     def _predict(
         self,
@@ -200,7 +211,7 @@ class SceneGraphModel(nn.Module):
             elif boxes.logits is not None:
                 keep = distinct_rows(objects)
                 pairs = pairs[torch.isin(pairs - start, keep).all(dim=1)]
-            probabilities = partial(_probabilities, score, columns)
+            probabilities = partial(self._probabilities, score, columns)
             relations = ranker(pairs, box_scores, probabilities, every_pair)
             if features:
                 objects.features = boxes.features[start : start + len(objects)]
@@ -277,6 +288,11 @@ class SceneGraphModel(nn.Module):
         rows[pairs.unbind(1)] = torch.arange(len(pairs), device=pairs.device)
         return lambda chunk: PairScores(*(values[rows[chunk.unbind(1)]] for values in scores))
 
+    def _probabilities(
+        self, score: Callable[[Tensor], PairScores], columns: Tensor, pairs: Tensor
+    ) -> Tensor:
+        return self.scorer.probabilities(score(pairs).logits)[:, columns]
+
     def _losses(self, batched_inputs: Batch, vocabulary: Vocabulary) -> dict[str, Tensor]:
         finder, names = self.object_finder, vocabulary.objects
         targets = [x["instances"].to(self.device) for x in batched_inputs]
@@ -287,6 +303,7 @@ class SceneGraphModel(nn.Module):
         joint_training = any(parameter.requires_grad for parameter in self.detector.parameters())
         outputs = self._run_detector(
             batched_inputs,
+            names,
             self.train_on_detections or joint_training or hides_labels,
             [self._detector_targets(x, names) for x in targets] if joint_training else None,
         )
@@ -344,10 +361,6 @@ def _refine_labels(
     labels = torch.cat([x.pred_classes for x in instances]).where(scenes.is_labelled, labels)
     by_image = zip(instances, labels.split(scenes.counts), scores.split(scenes.counts), strict=True)
     return [with_fields(x, pred_classes=labels, scores=scores) for x, labels, scores in by_image]
-
-
-def _probabilities(score: Callable[[Tensor], PairScores], columns: Tensor, pairs: Tensor) -> Tensor:
-    return score(pairs).logits.float().softmax(dim=1)[:, columns]
 
 
 def _at_output_size(instances: Instances, x: dict[str, Any]) -> Instances:

@@ -1,0 +1,149 @@
+"""Boxes from frozen OWL-ViT and DETR, and what the two say about each name."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from math import isqrt
+from typing import Any, NamedTuple
+
+import torch
+from detectron2.data.datasets.builtin_meta import COCO_CATEGORIES
+from torch import Tensor
+from torch.nn import functional as F
+from torchvision.ops import box_convert, box_iou
+from torchvision.transforms.functional import normalize
+
+from ...feature_cache import cached_features
+from ...hub import HubModel, load_tokenizer
+from ...text import TextEncoder
+from ..given_boxes import IMAGENET_MEAN, IMAGENET_STD
+from ..owl_labeller import CLIP_MEAN, CLIP_STD
+
+COCO_IDS = {category["name"]: category["id"] for category in COCO_CATEGORIES if category["isthing"]}
+TOKEN_WIDTH, QUERY_WIDTH, NUM_CUES = 768, 512, 9
+OWL_BOXES, DETR_BOXES = 150, 50
+STRIDE = 32
+DETR_SHORT_SIDE, DETR_LONG_SIDE = 480, 800
+_TEMPLATES = ("a photo of a {}", "{}")
+_NEIGHBOURS = 6
+
+
+class Proposals(NamedTuple):
+    """N boxes of one image, OWL-ViT's and then DETR's, for C names. A batch adds a first axis.
+
+    Attributes:
+        boxes: (N, 4) corners from 0 to 1.
+        tokens: (N, TOKEN_WIDTH) OWL-ViT's token, which for a DETR box is its nearest box's.
+        cues: (N, C, NUM_CUES) evidence for each name, of about unit size. The first is OWL-ViT's
+            zero-shot logit, over 3.
+    """
+
+    boxes: Tensor
+    tokens: Tensor
+    cues: Tensor
+
+
+class OwlTextEncoder(TextEncoder):
+    """OWL-ViT's query vectors of class names."""
+
+    def __init__(self, owl: HubModel) -> None:
+        super().__init__(QUERY_WIDTH)
+        self.owl = owl
+
+    def encode(self, texts: Sequence[str]) -> Tensor:
+        prompts = [template.format(text) for text in texts for template in _TEMPLATES]
+        tokens = self._tokenizer(
+            prompts, padding=True, truncation=True, max_length=16, return_tensors="pt"
+        )
+        device = next(self.buffers()).device
+        vectors = self.owl.on(device).owlvit.get_text_features(**tokens.to(device)).pooler_output
+        return F.normalize(vectors).view(len(texts), -1, self.width).sum(dim=1)
+
+    @cached_property
+    def _tokenizer(self) -> Any:
+        return load_tokenizer(self.owl.name)
+
+
+class Proposer:
+    """The two frozen networks. DETR is the more exact, but knows COCO's classes alone."""
+
+    def __init__(self, owl: str, detr: str, cache_dir: str | None = None) -> None:
+        self.owl = HubModel("OwlViTForObjectDetection", owl, ["owlvit.vision_model", "layer_norm"])
+        self.detr = HubModel("DetrForObjectDetection", detr, ["model"])
+        self.cache_dir = cache_dir
+
+    @torch.no_grad()
+    def __call__(
+        self, image: Tensor, queries: Tensor, coco_ids: Tensor, rival_queries: Tensor
+    ) -> tuple[Proposals, Tensor]:
+        """The proposals in an image (3, H, W) from 0 to 255, and its tokens (TOKEN_WIDTH, S, S).
+
+        Args:
+            queries: (C, QUERY_WIDTH) unit vectors from `OwlTextEncoder`.
+            coco_ids: (C,) the DETR output that votes for each name, or -1.
+            rival_queries: (R, QUERY_WIDTH) everyday names. One that fits a box better counts
+                against the others, whether or not it was asked for.
+        """
+        tokens = cached_features(self.cache_dir, self.owl.name, image, self._run_owl)["tokens"]
+        detr = self.detr_outputs(image)
+        with torch.autocast(image.device.type, enabled=False):
+            owl = self.owl.on(image.device)
+            logits = owl.class_predictor(tokens[None], torch.cat([queries, rival_queries])[None])[0]
+            logits, best_logits = logits[0, :, : len(queries)], logits[0].amax(dim=1)
+            owl_boxes = _corners(owl.box_predictor(tokens[None], tokens[None])[0])
+
+            probabilities = detr["logits"].softmax(dim=1)
+            objectness, detr_rows = (1 - probabilities[:, -1]).topk(DETR_BOXES)
+            probabilities = probabilities[detr_rows][:, coco_ids] * (coco_ids >= 0)
+            detr_boxes = _corners(detr["boxes"][detr_rows])
+
+            owl_rows = best_logits.topk(OWL_BOXES).indices
+            boxes = torch.cat([owl_boxes[owl_rows], detr_boxes])
+            overlaps, neighbours = box_iou(boxes, owl_boxes).nan_to_num().topk(_NEIGHBOURS, dim=1)
+            support = logits[neighbours] + 4 * overlaps.clamp(min=0.05).log()[..., None]
+            rows = torch.cat([owl_rows, neighbours[OWL_BOXES:, 0]])
+            overlaps, voters = box_iou(boxes, detr_boxes).nan_to_num().topk(_NEIGHBOURS, dim=1)
+            votes = (overlaps[..., None] ** 2 * probabilities[voters]).amax(dim=1)
+            is_coco = (coco_ids >= 0).float()
+            cues = [
+                logits[rows].clamp(min=-12) / 3,
+                support.amax(dim=1).clamp(min=-12) / 3 + 1.5,
+                logits.amax(dim=0) / 3 + 1,
+                (logits - best_logits[:, None])[rows].clamp(min=-6) / 3,
+                2 * votes,
+                ((votes + 0.01).log() / 2 + 1) * is_coco,
+                2 * F.pad(probabilities**4, (0, 0, OWL_BOXES, 0)),
+                F.pad(objectness + 1, (OWL_BOXES, 0))[:, None] / 2,
+                is_coco,
+            ]
+        proposals = Proposals(boxes, tokens[rows], torch.stack(torch.broadcast_tensors(*cues), 2))
+        return proposals, tokens.T.unflatten(1, (isqrt(len(tokens)), -1))
+
+    def detr_outputs(self, image: Tensor) -> dict[str, Tensor]:
+        """DETR's "logits", "boxes" and "states", a row a query, and its "encoder" map (h, w, C)."""
+        return cached_features(self.cache_dir, self.detr.name, image, self._run_detr)
+
+    def _run_owl(self, image: Tensor) -> dict[str, Tensor]:
+        owl = self.owl.on(image.device)
+        side = owl.config.vision_config.image_size
+        pixels = F.interpolate(image[None].float(), (side, side), mode="bicubic", antialias=True)
+        grid, _ = owl.image_embedder(normalize(pixels, CLIP_MEAN, CLIP_STD))
+        return {"tokens": grid.flatten(1, 2)[0].half()}
+
+    def _run_detr(self, image: Tensor) -> dict[str, Tensor]:
+        size = image.shape[1:]
+        scale = min(DETR_SHORT_SIDE / min(size), DETR_LONG_SIDE / max(size))
+        resized = [max(round(side * scale), 1) for side in size]
+        pixels = F.interpolate(image[None].float(), resized, mode="bilinear", antialias=True)
+        pixels = normalize(pixels, list(IMAGENET_MEAN), list(IMAGENET_STD))
+        detr = self.detr.on(image.device)
+        outputs = detr.model(pixels.to(detr.model.dtype, memory_format=torch.channels_last))
+        states = outputs.last_hidden_state[0].float()
+        cells = outputs.encoder_last_hidden_state[0].unflatten(0, (-(-resized[0] // STRIDE), -1))
+        with torch.autocast(image.device.type, enabled=False):  # bfloat16 would move small boxes
+            logits, boxes = detr.class_labels_classifier(states), detr.bbox_predictor(states)
+        features = {"states": states.half(), "encoder": cells.half()}
+        return {"logits": logits, "boxes": boxes.sigmoid(), **features}
+
+
+def _corners(centres_and_sizes: Tensor) -> Tensor:
+    return box_convert(centres_and_sizes, "cxcywh", "xyxy").clamp(0, 1)
