@@ -3,6 +3,8 @@ import os
 from pathlib import Path
 
 import pytest
+from matplotlib.figure import Figure
+from PIL import Image
 
 from sgg_plugin.files import MANIFEST_FILE, OutputError, Outputs
 
@@ -50,12 +52,24 @@ def test_an_input_is_never_replaced(spelling, is_swapped):
     assert Path(spelling).read_text() == "input"
 
 
-def test_an_input_folder_protects_all_but_the_producers_own_files():
+def test_an_input_folder_protects_its_photos_only():
     for _ in range(2):
-        write("d/plot", inputs=["d"])
-    Path("d/photo").write_text("mine")
+        with Outputs("d", "test", ["d"]).writing("d/drawing.jpg") as scratch:
+            Image.new("L", (4, 4)).save(scratch)
+    Figure((1, 1)).savefig("d/chart.png")
+    Path("d/notes.txt").write_text("mine")
+    for name in ("d/chart.png", "d/notes.txt"):
+        write(name, inputs=["d"], overwrite=True)
+    Image.new("L", (4, 4)).save("d/photo.png")
     with pytest.raises(OutputError, match="is an input"):
-        write("d/photo", inputs=["d"], overwrite=True)
+        write("d/photo.png", inputs=["d"], overwrite=True)
+
+
+def test_a_link_is_never_replaced():
+    Path("target").write_text("mine")
+    os.symlink("target", "link")
+    with pytest.raises(OutputError, match="not a plain file"):
+        write("link", overwrite=True)
 
 
 def test_a_file_that_appears_during_the_work_is_kept():

@@ -142,7 +142,12 @@ def test_foreign_files_are_unchanged(root, monkeypatch, name):
         "convert truth.jsonl link.jsonl",
         "convert truth.jsonl excluded.jsonl --exclude excluded.jsonl",
         "inspect truth.jsonl --plot 0.png",
+        "inspect excluded.jsonl --plot 1.png",
+        "inspect excluded.jsonl --plot images/train/2.png",
+        "convert excluded.jsonl 1.png",
         "evaluate truth.jsonl scored.jsonl --plot link.png",
+        "evaluate truth.jsonl scored.jsonl --plot 0.png",
+        "evaluate truth.jsonl scored.jsonl --plot images/train/2.png",
         "view scored.jsonl --truth truth.jsonl --output link.html",
         "predict --boxes out/graphs.jsonl --model model --output out",
         "predict --boxes truth.jsonl --exclude out/graphs.jsonl --model model --output out",
@@ -153,6 +158,8 @@ def test_inputs_are_safe_even_from_overwrite(root, tmp_path, monkeypatch, capsys
     monkeypatch.chdir(shutil.copytree(root / "in", tmp_path / "in"))
     for name in ("link.jsonl", "link.html", "link.png"):
         Path(name).symlink_to("truth.jsonl")
+    Path("images/train").mkdir(parents=True)
+    shutil.copy("0.png", "images/train/2.png")
     assert run("predict 0.png --model model --output out")
     before = snapshot(".")
     assert not run(f"{command} --overwrite")

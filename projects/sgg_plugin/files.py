@@ -37,8 +37,8 @@ class Outputs:
         folder: holds the manifest. For a single file, its parent. It is made at the first write.
         producer: who may replace the files unasked, such as "export". Where an output can become
             the user's data, name its source too, so that only the same command replaces it.
-        inputs: the files being read. A folder stands for all in it that the producer did not
-            write. They are looked at only once an output's place is found taken.
+        inputs: the files being read. A folder stands for the photos in it that the producer did
+            not write. They are looked at only once an output's place is found taken.
         overwrite: also replace other files, but no input.
         remedy: ends the message of a refusal that `overwrite` would lift.
 
@@ -63,9 +63,9 @@ class Outputs:
         if not os.path.lexists(path):
             return
         is_own = self.owns(path)
-        if self.is_input(path) or not (is_own or self._input_ids.isdisjoint(_parent_ids(path))):
+        if self.is_input(path) or (not is_own and self._is_among_photos(path)):
             raise OutputError(path, "it is an input, and is never replaced. Choose another output")
-        if os.path.exists(path) and not os.path.isfile(path):
+        if os.path.islink(path) or not os.path.isfile(path):
             raise OutputError(path, "it is not a plain file. Choose another output")
         if not (is_own or self.overwrite):
             is_listed = self._name(path) in self._digests
@@ -79,9 +79,7 @@ class Outputs:
         with atomic_path(path) as scratch:
             yield scratch
             self.check(path)  # a file may have appeared meanwhile
-            self._list(
-                path, file_digest(scratch)
-            )  # before the rename, in case of a kill between them
+            self._list(path, file_digest(scratch))  # first, in case of a kill before the rename
 
     def record(self, path: PathName, growing: bool = False) -> None:
         """List a file that other code wrote after `check`.
@@ -136,6 +134,11 @@ class Outputs:
         with lock:
             vars(self).pop("_digests", None)  # the last holder may have added files
             yield
+
+    def _is_among_photos(self, path: PathName) -> bool:
+        from .images import is_photo  # Pillow is slow to import
+
+        return self.is_input(Path(path).parent) and is_photo(path)
 
     @cached_property
     def _input_ids(self) -> set[tuple[int, int]]:
@@ -202,8 +205,3 @@ def _file_id(path: PathName) -> tuple[int, int] | None:
     except (OSError, ValueError):
         return None
     return status.st_dev, status.st_ino
-
-
-def _parent_ids(path: PathName) -> Iterator[tuple[int, int] | None]:
-    real = Path(os.path.realpath(path))
-    return map(_file_id, [*Path(os.path.abspath(path)).parents, *real.parents])

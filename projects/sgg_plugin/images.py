@@ -51,6 +51,13 @@ def load_thumbnail(path: str | os.PathLike[str], side: int) -> Image.Image:
     return photo
 
 
+def is_photo(path: str | os.PathLike[str]) -> bool:
+    """Whether a file is an image, and no chart of Matplotlib's."""
+    with suppress(InputError), open_photo(path) as image:
+        return not image.info.get("Software", "").startswith("Matplotlib")
+    return False
+
+
 def check_complete(path: str | os.PathLike[str]) -> None:
     """Raise `InputError` if a photo is cut short.
 

@@ -2,8 +2,10 @@
 
 import argparse
 import logging
+from collections.abc import Iterator
 from itertools import chain
 
+from ..files import PathName
 from ..terminal import printable
 from ._reading import add_reading_options, reading_options
 
@@ -51,15 +53,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.plot:
         from ..visualization.charts import chart_outputs
 
-        files = ("predictions", "second", "train", "zero_shot", "novel")
-        inputs = chain(
-            [
-                *truth.files,
-                *(arguments.exclude or ()),
-                *(getattr(arguments, name) for name in files),
-            ],
-            map(truth.image_path, truth.graphs),
-        )
+        inputs = chain(truth.files, _other_inputs(arguments))
         outputs = chart_outputs(arguments.plot, "recall plot", inputs, arguments.overwrite)
 
     result: Report | Comparison
@@ -80,3 +74,13 @@ def run(arguments: argparse.Namespace) -> None:
         from ..visualization.recall import plot_predicate_recall
 
         plot_predicate_recall(reports, arguments.plot, outputs)
+
+
+def _other_inputs(arguments: argparse.Namespace) -> Iterator[PathName | None]:
+    from ..formats.reading import read_unchecked
+
+    files = ("predictions", "second", "train", "zero_shot", "novel")
+    yield from (getattr(arguments, name) for name in files)
+    if arguments.overwrite:  # scoring looks for no photo, so the files are read again
+        yield from read_unchecked(arguments.truth, **reading_options(arguments)).input_files()
+        yield from read_unchecked(arguments.train).input_files() if arguments.train else ()

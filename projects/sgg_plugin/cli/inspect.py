@@ -5,6 +5,7 @@ import json
 import sys
 from pathlib import Path
 
+from ..terminal import printable
 from ._reading import add_reading_options, reading_options
 
 
@@ -41,9 +42,7 @@ def run(arguments: argparse.Namespace) -> None:
         if arguments.draw:
             outputs = Outputs(arguments.draw, "inspect pictures", inputs, arguments.overwrite)
             drawn = draw_annotations(annotations, outputs, arguments.limit)
-            print(
-                f"Drew {len(drawn):,} of {report.images:,} images in {arguments.draw}",
-                file=sys.stderr,
-            )
+            message = f"Drew {len(drawn):,} of {report.images:,} images in {arguments.draw}"
+            print(printable(message), file=sys.stderr)
         plot_frequencies(report, plot, plot_outputs)
-        print(f"Plotted the frequencies in {plot}", file=sys.stderr)
+        print(printable(f"Plotted the frequencies in {plot}"), file=sys.stderr)

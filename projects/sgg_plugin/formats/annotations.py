@@ -1,6 +1,7 @@
 """What a reader returns."""
 
 import logging
+import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -76,10 +77,15 @@ class Annotations:
         return self._photos.find(graph.file_name)
 
     def input_files(self) -> Iterator[Path]:
-        """The `files` and the photos, of excluded images too. No command may write to them."""
-        yield from self.files
-        for annotations in (self, replace(self, graphs=self.excluded)):
-            yield from filter(None, map(annotations.image_path, annotations.graphs))
+        """What no command may write to: the `files`, the photos, and the folders of photos.
+
+        The folders stand for the photos that were not read, such as another split's.
+        """
+        parts = self, replace(self, graphs=self.excluded)
+        photos = [path for part in parts for path in map(part.image_path, part.graphs) if path]
+        yield from (*self.files, *photos, *{photo.parent for photo in photos})
+        for folder in set(self.image_folders) - {Path(os.path.abspath(self.path)).parent}:
+            yield from (folder, *folder.glob("*/"))
 
     def photo_size(self, graph: SceneGraph) -> tuple[int, int] | None:
         """The upright (width, height) of the graph's photo, or None if it cannot be had."""
