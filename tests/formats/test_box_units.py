@@ -109,6 +109,18 @@ def test_small_boxes_in_pixels_are_left_alone(tmp_path):
         assert repair_sizes(read_annotations(path)).graphs[0].boxes.tolist() == corner
 
 
+@pytest.mark.parametrize("side", [112, 128, 144, 160])
+def test_pixels_of_small_photos_are_told_from_percent(side):
+    def boxes(low, high):
+        corners = np.random.default_rng(side).uniform(low, high, (200, 2, 2))
+        return np.sort(corners, axis=1).reshape(-1, 4)
+
+    for pixels in (boxes(0, 100).round(), boxes(side - 108, 108), boxes(0, side)):
+        require_pixel_boxes("mine", [pixels], [(side, side)])
+    with pytest.raises(SggError, match="percent"):
+        require_pixel_boxes("mine", [boxes(0, side).round() * 100 / side], [(side, side)])
+
+
 def test_an_empty_list_of_folders_looks_at_no_photo(tmp_path):
     assert read_annotations(write(tmp_path, PIXELS), images=[]).graphs[0].width is None
 

@@ -68,9 +68,8 @@ def test_fractions_are_scaled_and_other_units_refused(predictor, photo, kind):
         np.testing.assert_allclose(predictor(path, *container(boxes)).boxes, PIXELS, rtol=1e-6)
     with pytest.raises(SggError, match="larger images"):
         predictor(path, *container(4 * PIXELS))
-    if kind != "instances":
-        with pytest.raises(SggError, match="percent"):
-            predictor(path, *container(100 * SHARES))
+    with pytest.raises(SggError, match="percent"):
+        predictor(path, *container(100 * SHARES))
 
 
 def test_a_files_boxes_in_other_units(run, prior, photo, capsys):

@@ -20,6 +20,7 @@ BOX_UNITS = ("pixels", "fractions", "percent")
 _MARGIN = 1.1  # detectors' boxes leave the image a little
 _SMALLEST_SHARE = 0.005  # a thinner box is no evidence of its units
 _FAR_OUTSIDE = 1.25
+_SMALL_PHOTO = 200  # pixels
 _PERCENT_ODDS, _ODDS_OF_ONE_BOX = 500, 50
 
 
@@ -163,9 +164,14 @@ def _too_small(boxes: np.ndarray, sizes: np.ndarray) -> str | None:
     boxes, sizes = boxes[is_sized], sizes[is_sized]
     if are_fractions(boxes, 1 + _MARGIN):  # inclusive formats add 1 to the far edges
         return f"the boxes seem to be fractions from 0 to 1: no coordinate is above {extent:g}"
-    distinct = np.unique(np.hstack([boxes, sizes])[_sides(boxes) > 100 * _SMALLEST_SHARE], axis=0)
+    # In a small photo the corner is most of the picture, so whole numbers are taken for pixels.
+    is_evidence = (sizes.max(axis=1, initial=0) > _SMALL_PHOTO) | (boxes % 1).any(axis=1)
+    is_evidence &= _sides(boxes) > 100 * _SMALLEST_SHARE
+    distinct = np.unique(np.hstack([boxes, sizes])[is_evidence], axis=0)
     # A box in pixels keeps to the corner with a chance of about the corner's share of the area.
-    log_odds = np.log(np.maximum(distinct[:, 4:] / 100, 1).prod(axis=1).clip(max=_ODDS_OF_ONE_BOX))
+    # Boxes that keep a distance from the near edges may keep it from the far ones too.
+    room = (distinct[:, 4:] - max(boxes.min(initial=extent), 0)) / max(extent, 100)
+    log_odds = np.log(np.maximum(room, 1).prod(axis=1).clip(max=_ODDS_OF_ONE_BOX))
     if extent > 50 and log_odds.sum() > math.log(_PERCENT_ODDS):
         width, height = distinct[:, 4:].max(axis=0)
         return (

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..errors import InputError, SggError
 from ..formats import Annotations, read_annotations, repair_sizes
-from ..formats.box_units import check_boxes, mostly_far_outside
+from ..formats.box_units import check_boxes
 from ..formats.photos import PhotoFinder
 from ..graph import SceneGraph
 from .sources import ImageSource
@@ -70,8 +70,6 @@ def _as_graph(boxes: Boxes, class_names: Sequence[str] | None) -> SceneGraph:
         raise SggError("boxes must be finite [x1, y1, x2, y2], with x1 <= x2 and y1 <= y2")
     if not (graph.width and graph.height):
         return graph  # its units are checked once the photo's size is known
-    if hasattr(boxes, "get_fields") and not mostly_far_outside(graph, (graph.width, graph.height)):
-        return graph  # Instances are in pixels, so small boxes in a corner are not percent
     return check_boxes(graph)
 
 
