@@ -53,6 +53,7 @@ def test_another_key_is_named(write, old, new, tmp_path):
     ("further", "in_object"),
     [
         ({"relations": [], "facts": [[0, "on", 0]]}, {}),
+        ({"facts": [["cat", "on", "mat"]]}, {}),
         ({"graph": {"facts": [{"from": 0, "to": 0, "type": "on"}]}}, {}),
         ({}, {"relations": [{"name": "on", "object": 0}]}),
     ],
@@ -115,6 +116,12 @@ def test_a_file_that_could_mean_either_is_refused(ids, lines, tmp_path):
         InputError, match=r"line 1: .*ids are not their positions.*relations_refer_to"
     ):
         inspect(with_ids(tmp_path, ids, *lines))
+
+
+@pytest.mark.parametrize("key", ["ID", "obj_id", "objectId", "index"])
+def test_ids_under_other_keys_count_too(key, tmp_path):
+    path = renamed(with_ids(tmp_path, [1, 2, 3], (1, 2), (3, 1)), "id", key)
+    assert next(read_lines(path)).triplets() == [("cat", "on", "mat")]
 
 
 def test_an_id_of_no_object_is_not_taken_for_a_position(tmp_path):

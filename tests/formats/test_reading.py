@@ -112,6 +112,13 @@ def test_tables_in_excels_encodings(write, encoding, tmp_path):
     assert annotations.graphs[0].triplets()[-1] == ("person", "wear", "chapeau d’été à 5 €")
 
 
+def test_a_table_in_utf16_without_its_mark_is_named(tmp_path):
+    path = samples.table(tmp_path)
+    path.write_bytes(path.read_text().encode("utf-16-le"))
+    with pytest.raises(InputError, match="UTF-16 without a byte order mark"):
+        read_annotations(path)
+
+
 def as_workbook(table, *sheet_names):
     book = openpyxl.Workbook()
     book.active.append(["How to fill in the next sheet"])

@@ -4,6 +4,7 @@ The format says by position. But where objects have ids that differ from their p
 author may have meant either, and the wrong reading gives plausible, wrong triplets.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
@@ -13,6 +14,7 @@ from .source import Id, plain_id
 
 KEY = "relations_refer_to"  # "position" or "id", in a line that states it
 _ENDS = ("subject", "object")
+_ID_KEY = re.compile(r"(obj|object|box|node|entity)?_?(id|idx|index)", re.IGNORECASE)
 
 
 def possible_meanings(record: dict[str, Any]) -> set[str] | None:
@@ -53,7 +55,13 @@ def replace_ids(record: dict[str, Any]) -> None:
 
 
 def _ids(record: dict[str, Any]) -> list[Id | None]:
-    return [_plain(row.get("id", row.get("object_id"))) for row in _rows(record, "objects")]
+    rows = _rows(record, "objects")
+    key = min(filter(_ID_KEY.fullmatch, set().union(*rows)), key=_id_first, default="id")
+    return [_plain(row.get(key)) for row in rows]
+
+
+def _id_first(key: str) -> tuple[bool, int, str]:
+    return not key.lower().endswith("id"), len(key), key
 
 
 def _positions(ids: list[Id | None]) -> dict[Id | None, int]:

@@ -30,7 +30,7 @@ def holds_relations(key: str, value: Any) -> bool:
     if not isinstance(entry, list) or len(entry) != 3:
         return False
     types = list(map(type, entry))
-    return (types.count(int), types.count(str)) == (2, 1) or words in ("edges", "links")
+    return (types.count(int), types.count(str)) in ((2, 1), (0, 3)) or words in ("edges", "links")
 
 
 def holds_objects(key: str, value: Any) -> bool:

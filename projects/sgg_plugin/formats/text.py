@@ -73,6 +73,8 @@ class Table:
             for line, separator in product(lines, _SEPARATORS):
                 reader = csv.reader([line], delimiter=separator, skipinitialspace=True)
                 if is_header(set(_column_names(header := next(reader, [])))):
+                    if "\0" in line:
+                        raise source.error("is UTF-16 without a byte order mark; save it as UTF-8")
                     tables[name] = cls(source, opener, separator, header)
                     break
         if len(tables) > 1:
