@@ -63,6 +63,7 @@ def test_a_clip_cut_without_encoding_is_whole(clip):
         "-c copy -movflags frag_keyframe+empty_moov x.mp4",
         "-c:v mpeg2video x.mts",
         "-an -seekable 0 x.avi",
+        "-an -seekable 0 x.wmv",
         "-an -metadata title=caf\udce9 x.avi",
     ],
 )
@@ -84,6 +85,29 @@ def test_a_truncated_file_gives_its_frames_and_an_error(clip, options, share):
     with pytest.raises(InputError, match="cut short"):
         frames.extend(read_frames(path, lambda number: True))
     assert len(frames) > 20
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "-c:v mpeg2video x.mpg",
+        "-c:v mpeg1video -ac 2 -f vcd x.mpg",
+        "-c:v mpeg2video -f dvd x.mpg",
+        "-c:v mpeg2video x.mts",
+        "-c:v mpeg2video -mpegts_m2ts_mode 0 x.mts",
+        "-c:v libvpx -c:a flac x.ogv",
+        "x.wmv",
+    ],
+)
+def test_a_cut_is_found_where_the_header_gives_no_duration(clip, options):
+    ffmpeg(f"-i {clip} -t 3 -r 25 {options}")
+    path = Path(options.split()[-1])
+    assert len(frames_of(path)) >= 74
+    content = path.read_bytes()
+    for share in (0.5, 0.7, 0.9, 0.97):
+        path.write_bytes(content[: int(len(content) * share) | 31])  # within a packet
+        with pytest.raises(InputError, match="cut short"):
+            frames_of(path)
 
 
 def test_a_file_of_sound_alone_is_no_video(clip):

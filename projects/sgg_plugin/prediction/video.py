@@ -10,6 +10,7 @@ from PIL import Image
 
 from ..errors import InputError
 from ..limits import MAX_IMAGE_PIXELS
+from .truncation import is_truncated
 
 _AVI_UNKNOWN_LENGTH = 2**30  # what a writer that cannot seek leaves in the header
 # By the signs of the display matrix's (a, b, c, d), which shows (x, y) at (ax + cy, bx + dy).
@@ -71,7 +72,7 @@ def read_frames(path: Path, is_needed: Callable[[int], bool]) -> Iterator[tuple[
         if end_seconds < stated_seconds - tolerance and not has_all_packets:
             problem = f"it is cut short, at {end_seconds:.1f} of its {stated_seconds:.1f} seconds"
             raise InputError(path, problem)
-        if is_last_packet_partial:
+        if is_last_packet_partial or is_truncated(path, container.format.name):
             raise InputError(path, f"it is cut short, at {end_seconds:.1f} seconds")
         if first_bad_frame or not frame_count:
             raise InputError(path, "it cannot be decoded", f"frame {first_bad_frame or 0}")
