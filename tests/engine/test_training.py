@@ -199,6 +199,14 @@ def test_a_run_shorter_than_the_period_saves_before_its_end(trained):
     assert {"model_0000001.pth", "model_0000003.pth"} < {path.name for path in trained.iterdir()}
 
 
+def test_max_to_keep_counts_the_checkpoints_from_before_a_resume(data, trained, tmp_path):
+    stopped_copy(trained, tmp_path, "model_0000003.pth")
+    (tmp_path / "model_best.pth").write_text("mine")
+    run_here(data, tmp_path, "train.checkpointer.max_to_keep=2", flags=["--resume"])
+    names = {path.stem.removeprefix("model_") for path in tmp_path.glob("*.pth")}
+    assert names == {"0000003", "0000005", "final", "best"}
+
+
 def test_the_config_for_own_data_saves_often_under_any_script():
     settings = load_config(ROOT / "configs/own_data/reldn.py").train
     assert settings.checkpointer.period <= settings.max_iter / 10

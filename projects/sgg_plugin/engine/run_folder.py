@@ -69,6 +69,16 @@ class RunFolder(Outputs):
         """All that saving the model writes or deletes, since it replaces the whole subfolder."""
         return sorted({*self.model.glob("*"), *(self.model / name for name in _MODEL_FILES)})
 
+    def prune_checkpoints(self, keep: int) -> None:
+        """Delete all but `keep` of the periodic checkpoints up to the last, also earlier runs'."""
+        last = Path(self.last_checkpoint())
+        periodic = [path for path in self._checkpoints() if not path.stem.endswith("_final")]
+        self.delete(sorted(path for path in periodic if path.name <= last.name)[: -max(keep, 1)])
+
+    def _checkpoints(self) -> list[Path]:
+        paths = self.folder.iterdir()
+        return [path for path in paths if self._checkpoint_name.fullmatch(path.name)]
+
     def _claim(self, resume: bool, trains: bool) -> None:
         last = self.last_checkpoint() if resume else ""
         if self.holds_run() and not last:
@@ -79,8 +89,7 @@ class RunFolder(Outputs):
         ranks = range(1, comm.get_world_size())
         logs = [self.folder / name for name in ("log.txt", *(f"log.txt.rank{r}" for r in ranks))]
         growing = [*logs, self.metrics, *[self._pointer] * trains]
-        files = self.folder.iterdir() if trains else ()
-        checkpoints = [path for path in files if self._checkpoint_name.fullmatch(path.name)]
+        checkpoints = self._checkpoints() if trains else []
         results = self.results()
         predictions = [results.folder / name for name in (*GRAPH_FILES, *BOX_FILES)]
         if os.path.isfile(last) and not self.owns(last):

@@ -97,7 +97,7 @@ def train(
         ]
         if comm.is_main_process():
             checkpointer = StrictCheckpointer(model, folder, trainer=trainer, run=state)
-            run_hooks.append(hooks.PeriodicCheckpointer(checkpointer, **_checkpointing(settings)))
+            run_hooks += _checkpoint_hooks(settings, checkpointer, folder)
             run_hooks.append(hooks.CallbackHook(after_train=write_model))
         run_hooks.append(
             hooks.EvalHook(settings.eval_period, lambda: _score(config, model, folder))
@@ -223,11 +223,20 @@ def _announce_trust(names: list[str]) -> None:
         )
 
 
-def _checkpointing(settings: DictConfig) -> dict[str, Any]:
+def _checkpoint_hooks(
+    settings: DictConfig, checkpointer: StrictCheckpointer, folder: RunFolder
+) -> list[hooks.HookBase]:
     options = dict(settings.checkpointer)
     if not 0 < options["period"] < settings.max_iter:
         options["period"] = max(1, ceil(settings.max_iter / _MIN_CHECKPOINTS))
-    return options
+    keep = options.pop("max_to_keep", None)  # detectron2 would count this process's only
+
+    def prune(trainer: SimpleTrainer) -> None:
+        if keep is not None and (trainer.iter + 1) % options["period"] == 0:
+            folder.prune_checkpoints(keep)
+
+    saving = hooks.PeriodicCheckpointer(checkpointer, **options)
+    return [saving, hooks.CallbackHook(after_step=prune)]
 
 
 def _train_loader(call: DictConfig, model: nn.Module, start_iter: int) -> Iterable[Any]:
