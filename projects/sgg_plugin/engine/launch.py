@@ -76,4 +76,15 @@ def _run_in_group(
     comm._LOCAL_PROCESS_GROUP, _ = distributed.new_subgroups(per_machine)
     job(arguments)
     comm.synchronize()
+    leave_process_group()
+
+
+def leave_process_group() -> None:
+    """Destroy the default group, and stop its threads.
+
+    detectron2's references would keep them running, and one that wakes while Python exits aborts
+    the process.
+    """
     distributed.destroy_process_group()
+    comm._get_global_gloo_group.cache_clear()
+    comm._LOCAL_PROCESS_GROUP = None

@@ -21,13 +21,15 @@ def process_group() -> Iterator[tuple[int, int]]:
         import torch
         from detectron2.utils import comm
 
+        from ..engine.launch import leave_process_group
+
     if torch.cuda.is_available():  # so that "cuda" is another GPU in each process
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
     with ExitStack() as cleanup:
         if not torch.distributed.is_initialized():
             # A long timeout, since the others wait while one process finishes a video.
             torch.distributed.init_process_group("gloo", timeout=timedelta(days=30))
-            cleanup.callback(torch.distributed.destroy_process_group)
+            cleanup.callback(leave_process_group)
         yield comm.get_rank(), comm.get_world_size()
 
 
