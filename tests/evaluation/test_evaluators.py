@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+import weakref
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from PIL import Image
 from benchmarks.generated_graphs import LABELS, PREDICATES, generate
 from sgg_plugin import SggError, Vocabulary, evaluate
 from sgg_plugin.data.catalog import load_dataset_dicts, register_scene_graphs
+from sgg_plugin.engine.launch import leave_process_group
 from sgg_plugin.evaluation import BoxEvaluator, SceneGraphEvaluator
 from sgg_plugin.formats.lines import read_lines, write_lines
 from sgg_plugin.structures import Relations
@@ -143,6 +145,23 @@ def test_an_image_with_an_unusable_photo_scores_zero(dataset, tmp_path):
     assert 50 < results["bbox"]["AP"] < 99
 
 
+@pytest.mark.parametrize("is_in_fractions", [False, True])
+def test_the_report_is_the_commands_whatever_the_photos_sizes(tmp_path, is_in_fractions):
+    def halved(inputs):
+        graph = PREDICTIONS[int(Path(inputs[0]["file_name"]).stem)]
+        return [as_output(graph.resized(graph.width // 2, graph.height // 2), "sgdet")]
+
+    for graph in TRUTH:
+        Image.new("L", (graph.width // 2, graph.height // 2)).save(tmp_path / graph.file_name)
+    shares = (replace(graph.resized(1, 1), width=None, height=None) for graph in TRUTH)
+    write_lines(shares if is_in_fractions else TRUTH, truth := str(tmp_path / "truth.jsonl"))
+    evaluator = SceneGraphEvaluator(truth, tmp_path / "out")
+    run(evaluator, load_dataset_dicts(truth), halved)
+    report, rescored = evaluator.reports["sgdet"], evaluate(truth, tmp_path / "out/graphs.jsonl")
+    assert report.metrics == rescored.metrics == evaluate(TRUTH, PREDICTIONS).metrics
+    assert report.fingerprint == rescored.fingerprint
+
+
 def test_a_dataset_without_relations_gives_no_result(tmp_path):
     write_lines([graph.select_relations([]) for graph in TRUTH], tmp_path / "boxes.jsonl")
     boxes = str(tmp_path / "boxes.jsonl")
@@ -242,4 +261,6 @@ if __name__ == "__main__":  # one worker of the test above
     result = run_protocols(dataset_path, folder, [slice(rank, None, 2), slice(rank * len(TRUTH))])
     comm.synchronize()
     (folder / f"rank{rank}.json").write_text(result)
-    torch.distributed.destroy_process_group()
+    group = weakref.ref(torch.distributed.group.WORLD)
+    leave_process_group()
+    assert group() is None  # or its threads could abort the process as it exits

@@ -88,13 +88,14 @@ def _standard_datasets() -> dict[str, _Builtin]:
 DATASETS = _standard_datasets()
 
 
-def load_builtin(name: str) -> Annotations:
+def load_builtin(name: str, images: list[Path] | None = None) -> Annotations:
     """Read a standard dataset from under $DETECTRON2_DATASETS."""
     dataset = DATASETS[name]
     root = Path(os.environ.get("DETECTRON2_DATASETS", "datasets")).expanduser()
     tried = [root / path for path in dataset.paths]
     for path in filter(Path.is_file, tried):
-        return read_annotations(path, exclude=map(load_builtin, dataset.without), **dataset.options)
+        exclude = map(load_builtin, dataset.without)
+        return read_annotations(path, images=images, exclude=exclude, **dataset.options)
     raise SggError(
         f"the dataset {name} was not found. Tried: {', '.join(map(str, tried))}. It comes from "
         f"{dataset.origin}. DETECTRON2_DATASETS names the folder that holds the datasets"
@@ -102,4 +103,4 @@ def load_builtin(name: str) -> Annotations:
 
 
 for _name in DATASETS:
-    register_scene_graphs(_name, partial(load_builtin, _name))
+    register_scene_graphs(_name, partial(load_builtin, _name, images=None))

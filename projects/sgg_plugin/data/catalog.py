@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from difflib import get_close_matches
 from functools import partial, reduce
 from operator import or_
@@ -24,7 +25,7 @@ DatasetNames = str | Sequence[str]
 class _GraphLoader:
     """A catalog entry that keeps its graphs. It reads them once for each dataset root."""
 
-    def __init__(self, name: str, load: Callable[[], Annotations]) -> None:
+    def __init__(self, name: str, load: Callable[..., Annotations]) -> None:
         self.name, self._load = name, load
         self._cache: dict[str | None, tuple[Annotations, bool]] = {}
 
@@ -40,6 +41,12 @@ class _GraphLoader:
             annotations, is_checked = repair_sizes(annotations), True
         self._cache[root] = annotations, is_checked
         return annotations
+
+    def without_photos(self) -> Annotations:
+        if "images" in getattr(self._load, "keywords", ()):  # it reads a file
+            with suppress(InputError):  # some files can only be read with their photos' sizes
+                return self._load(images=[])
+        return self.annotations(check_photos=False)
 
 
 class _LazyMetadata(Metadata):
@@ -61,6 +68,7 @@ def register_scene_graphs(
     """
     if name in DatasetCatalog:
         raise SggError(f"a dataset named {name!r} is already registered")
+    read_options = {"images": None, **read_options}
     load = source if callable(source) else partial(read_annotations, source, **read_options)
     DatasetCatalog.register(name, _GraphLoader(name, load))
     MetadataCatalog[name] = _LazyMetadata(**MetadataCatalog.get(name).as_dict())
@@ -91,6 +99,11 @@ def load_annotations(name: str, check_photos: bool = False) -> Annotations:
         check_photos: fit sizes and boxes to the photos, and list the unusable ones.
     """
     return _graph_loader(as_names(name)[0]).annotations(check_photos)
+
+
+def load_without_photos(name: str) -> Annotations:
+    """A dataset's file as `sgg evaluate` reads it, with no box fitted to a photo."""
+    return _graph_loader(name).without_photos()
 
 
 def dataset_vocabulary(names: DatasetNames) -> Vocabulary:

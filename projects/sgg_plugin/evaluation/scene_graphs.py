@@ -15,7 +15,7 @@ from typing import IO, Any
 from detectron2.evaluation import DatasetEvaluator
 from detectron2.utils import comm
 
-from ..data.catalog import DatasetNames, as_names, load_annotations
+from ..data.catalog import DatasetNames, as_names, load_annotations, load_without_photos
 from ..errors import SggError
 from ..files import Outputs
 from ..formats.lines import encode_line
@@ -25,6 +25,7 @@ from ..metrics.accumulator import Accumulator, repeated_image
 from ..metrics.benchmark import Benchmark
 from ..metrics.subsets import NovelSource, ZeroShotSource
 from ..metrics.tally import Tally
+from ..metrics.truth import Truth
 from ..structures import to_scene_graph
 from .result_files import GRAPH_FILES, result_files
 
@@ -115,6 +116,11 @@ class SceneGraphEvaluator(DatasetEvaluator):
             train = replace(datasets[0], path=Path(", ".join(self._train_names)), graphs=graphs)
         return Benchmark(load_annotations(self._dataset_name), train=train, **self._options)
 
+    @cached_property
+    def _fingerprint(self) -> str:
+        """That of the file alone. Fitting boxes to the photos changes their numbers, but no IoU."""
+        return Truth(load_without_photos(self._dataset_name).graphs, distinct=False).fingerprint
+
     def _add(self, task: str, graph: SceneGraph) -> None:
         image = self._benchmark.truth.index.find(graph.file_name)
         if image is None:
@@ -135,7 +141,7 @@ class SceneGraphEvaluator(DatasetEvaluator):
             if (repeated := total.received & other.received).any():
                 raise repeated_image(self._benchmark.truth.names[repeated.argmax()])
             total.merge(other)
-        report = self._benchmark.report(total)
+        report = replace(self._benchmark.report(total), fingerprint=self._fingerprint)
         _logger.info("Scene graphs of %s:\n%s", self._dataset_name, report)
         for warning in report.warnings:
             _logger.warning("%s: %s", report.task, warning)
