@@ -127,6 +127,13 @@ def test_a_failed_save_leaves_the_old_folder_whole(saved, folder, monkeypatch):
     assert load_model(folder).vocabulary == saved[0].vocabulary
 
 
+def test_saving_deletes_no_other_file(saved, tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(SggError, match=r"notes\.txt: saving a model here would delete it"):
+        save_model(*saved[:2], tmp_path)
+    assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
 def test_a_class_can_be_an_argument(tmp_path):
     config = quick_config()
     config.model.detector.rcnn.backbone.stages[0] = L(ResNet.make_stage)(

@@ -162,6 +162,12 @@ def test_a_model_whose_checkpoints_were_deleted_is_not_overwritten(data, tmp_pat
         run_here(data, tmp_path, flags=flags)
 
 
+def test_checkpoints_without_their_pointer_are_not_overwritten(data, trained, tmp_path):
+    (stopped_copy(trained, tmp_path) / "last_checkpoint").unlink()
+    with pytest.raises(SggError, match="already holds a run"):
+        run_here(data, tmp_path, f"train.init_checkpoint={tmp_path / 'model_0000003.pth'}")
+
+
 def test_a_run_that_dies_while_saving_resumes(data, trained, tmp_path, monkeypatch):
     save = torch.save
 

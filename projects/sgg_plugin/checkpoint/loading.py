@@ -21,6 +21,7 @@ from .trust import Target, TrustedTargets
 
 FORMAT_VERSION = 1
 CONFIG_FILE, VOCABULARY_FILE = "config.yaml", "vocabulary.json"
+MODEL_FILES = (CONFIG_FILE, VOCABULARY_FILE, WEIGHTS_FILE)
 VOCABULARY_REFERENCE = {"from_file": VOCABULARY_FILE}
 DEFAULT_MODEL = Path(__file__).parents[1] / "default_model"
 MAX_CONFIG_BYTES, MAX_CONFIG_DEPTH = 1_000_000, 32
@@ -43,7 +44,7 @@ def load_model(
         trusted: classes of your own that the folder may name, or their names as "module.Class".
     """
     folder, device = DEFAULT_MODEL if folder is None else Path(folder), _usable_device(device)
-    for name in (CONFIG_FILE, VOCABULARY_FILE, WEIGHTS_FILE):
+    for name in MODEL_FILES:
         if not (folder / name).is_file():
             problem = f"not a model folder: it has no {name}. Training writes one to OUTPUT/model"
             raise InputError(folder, problem)

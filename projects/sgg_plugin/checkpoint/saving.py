@@ -15,11 +15,11 @@ from safetensors.torch import save_file
 from torch import nn
 
 from ..errors import SggError
-from ..files import atomic_path
+from ..files import OutputError, atomic_path
 from ..graph import Vocabulary
 from ..modeling.hub import pin_revision
 from ..modeling.weights import WEIGHTS_FILE
-from .loading import CONFIG_FILE, FORMAT_VERSION, VOCABULARY_FILE, VOCABULARY_REFERENCE
+from .loading import CONFIG_FILE, FORMAT_VERSION, MODEL_FILES, VOCABULARY_FILE, VOCABULARY_REFERENCE
 from .signatures import parameter_defaults, target_of
 from .trust import ALLOWED, Target, stored_name
 
@@ -95,6 +95,8 @@ def save_model(
 ) -> None:
     """Write the folder, which appears whole or not at all."""
     folder = Path(folder)
+    if others := sorted(path for path in folder.glob("*") if path.name not in MODEL_FILES):
+        raise OutputError(others[0], "saving a model here would delete it. Choose another folder")
     folder.parent.mkdir(parents=True, exist_ok=True)
     scratch = Path(mkdtemp(prefix=".partial-", dir=folder.parent))
     try:

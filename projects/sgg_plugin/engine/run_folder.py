@@ -9,14 +9,12 @@ from pathlib import Path
 
 from detectron2.utils import comm
 
-from ..checkpoint.loading import CONFIG_FILE, VOCABULARY_FILE
+from ..checkpoint.loading import MODEL_FILES
 from ..errors import SggError
 from ..evaluation.result_files import BOX_FILES, GRAPH_FILES, result_files
 from ..files import Outputs
-from ..modeling.weights import WEIGHTS_FILE
 
 _REMEDY = "Move it away, or set another train.output_dir"
-_MODEL_FILES = (CONFIG_FILE, VOCABULARY_FILE, WEIGHTS_FILE)
 
 
 class RunFolder(Outputs):
@@ -67,7 +65,7 @@ class RunFolder(Outputs):
 
     def model_files(self) -> list[Path]:
         """All that saving the model writes or deletes, since it replaces the whole subfolder."""
-        return sorted({*self.model.glob("*"), *(self.model / name for name in _MODEL_FILES)})
+        return sorted({*self.model.glob("*"), *(self.model / name for name in MODEL_FILES)})
 
     def prune_checkpoints(self, keep: int) -> None:
         """Delete all but `keep` of the periodic checkpoints up to the last, also earlier runs'."""
@@ -81,7 +79,8 @@ class RunFolder(Outputs):
 
     def _claim(self, resume: bool, trains: bool) -> None:
         last = self.last_checkpoint() if resume else ""
-        if self.holds_run() and not last:
+        checkpoints = self._checkpoints() if trains else []
+        if (self.holds_run() or checkpoints) and not last:
             raise SggError(
                 f"{self.folder} already holds a run, which this one would overwrite; "
                 "pass --resume to continue it from a checkpoint, or set another train.output_dir"
@@ -89,7 +88,6 @@ class RunFolder(Outputs):
         ranks = range(1, comm.get_world_size())
         logs = [self.folder / name for name in ("log.txt", *(f"log.txt.rank{r}" for r in ranks))]
         growing = [*logs, self.metrics, *[self._pointer] * trains]
-        checkpoints = self._checkpoints() if trains else []
         results = self.results()
         predictions = [results.folder / name for name in (*GRAPH_FILES, *BOX_FILES)]
         if os.path.isfile(last) and not self.owns(last):
@@ -109,6 +107,6 @@ class RunFolder(Outputs):
         if self.configs[0].is_file() and not self.owns(self.configs[0]):  # it may have been edited
             with self.writing(backup) as scratch:
                 shutil.copyfile(self.configs[0], scratch)
-        model_files = [self.model / name for name in _MODEL_FILES]
+        model_files = [self.model / name for name in MODEL_FILES]
         for path in filter(Path.is_file, [*self.configs, *growing, *checkpoints, *model_files]):
             self.record(path, growing=path in growing)

@@ -17,7 +17,6 @@ from ..formats.lines import encode_line
 from .predictor import Predictor
 from .sources import RUN_FILE, ImageSource, path_name
 
-_MODEL_FILES = ("model.safetensors", "config.yaml", "vocabulary.json")
 _PACKAGE = Path(__file__).parents[1]
 _NO_EFFECT_ON_GRAPHS = {"cli", "configs", "evaluation", "inspection", "metrics", "visualization"}
 
@@ -101,12 +100,14 @@ def run_settings(
     predictor: Predictor, trusted: Iterable[str | type], annotations: Annotations | None, every: int
 ) -> dict[str, Any]:
     """What a graph depends on, besides its photo."""
+    from ..checkpoint.loading import MODEL_FILES  # it imports torch
+
     boxes = hashlib.sha256()
     for graph in annotations.graphs if annotations else ():
         boxes.update(encode_line(graph))
     settings = {
         "version": _digest(_source_files(trusted)),
-        "model": _digest(Path(predictor.folder, name) for name in _MODEL_FILES),
+        "model": _digest(Path(predictor.folder, name) for name in MODEL_FILES),
         "boxes": annotations and boxes.hexdigest(),
         "every": every,
     }
