@@ -10,9 +10,8 @@ from PIL import Image
 
 from ..errors import InputError
 from ..limits import MAX_IMAGE_PIXELS
-from .truncation import is_truncated
+from .truncation import PacketLog
 
-_AVI_UNKNOWN_LENGTH = 2**30  # what a writer that cannot seek leaves in the header
 # By the signs of the display matrix's (a, b, c, d), which shows (x, y) at (ax + cy, bx + dy).
 _TO_UPRIGHT = {
     (-1, 0, 0, 1): Image.Transpose.FLIP_LEFT_RIGHT,
@@ -44,16 +43,11 @@ def read_frames(path: Path, is_needed: Callable[[int], bool]) -> Iterator[tuple[
     from av import FFmpegError
 
     with _open_video(path) as (container, stream):
-        frame_count, packet_count, end_seconds = 0, 0, 0.0
-        first_bad_frame, is_last_packet_partial = None, False
+        packets, frame_count, first_bad_frame = PacketLog(container, stream), 0, None
         for packet in container.demux():  # of all streams, as the sound may outlast the picture
-            if packet.size:
-                start = packet.pts if packet.pts is not None else packet.dts or 0
-                end = float((start + (packet.duration or 0)) * packet.time_base)
-                end_seconds, is_last_packet_partial = max(end_seconds, end), packet.is_corrupt
+            packets.add(packet)
             if packet.stream.index != stream.index:
                 continue
-            packet_count += packet.size > 0
             try:
                 frames = packet.decode()
             except FFmpegError:  # harmless before the first frame: a cut may precede a key frame
@@ -66,14 +60,7 @@ def read_frames(path: Path, is_needed: Callable[[int], bool]) -> Iterator[tuple[
                     yield frame_count, image if transpose is None else image.transpose(transpose)
                 frame_count += 1
 
-        stated_seconds = _stated_seconds(container, stream)
-        tolerance = 0.1 + 1.5 / (stream.average_rate or 1)  # the last frame may have no duration
-        has_all_packets = 0 < stream.frames <= packet_count
-        if end_seconds < stated_seconds - tolerance and not has_all_packets:
-            problem = f"it is cut short, at {end_seconds:.1f} of its {stated_seconds:.1f} seconds"
-            raise InputError(path, problem)
-        if is_last_packet_partial or is_truncated(path, container.format.name):
-            raise InputError(path, f"it is cut short, at {end_seconds:.1f} seconds")
+        packets.require_whole(path)
         if first_bad_frame or not frame_count:
             raise InputError(path, "it cannot be decoded", f"frame {first_bad_frame or 0}")
 
@@ -105,14 +92,6 @@ def _open_video(path: Path) -> Iterator[tuple[Any, Any]]:
             yield container, stream
         except av.FFmpegError as error:
             raise InputError(path, f"it is damaged: {error.strerror}") from error
-
-
-def _stated_seconds(container: Any, stream: Any) -> float:
-    """The length that the header states, or 0 for formats whose length FFmpeg only estimates."""
-    formats = set(container.format.name.split(","))
-    if "avi" in formats:  # FFmpeg shortens a truncated AVI's duration, but not its frame count
-        return float(stream.frames * stream.time_base) if stream.frames < _AVI_UNKNOWN_LENGTH else 0
-    return (container.duration or 0) / 1e6 if formats & {"mov", "matroska", "flv"} else 0
 
 
 def _transpose_to_upright(frame: Any) -> Image.Transpose | None:
