@@ -18,12 +18,6 @@ Photo = str | os.PathLike[str] | np.ndarray | Image.Image
 
 # Pillow knows more, among them EPS, which it reads by running Ghostscript.
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "JPEG2000", "AVIF", "HEIF")
-PHOTO_SUFFIXES = frozenset(
-    [
-        *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif"),
-        *(".ppm", ".pgm", ".pbm", ".pnm", ".jp2", ".avif", ".heic", ".heif"),
-    ]
-)
 _END_MARKERS = (b"\xff\xd9", b"IEND\xaeB`\x82")  # of JPEG and PNG
 _WHITE_LEVELS = (2**8 - 1, 2**10 - 1, 2**12 - 1, 2**14 - 1, 2**16 - 1)
 _TOO_LARGE = f"the image has more than the limit of {MAX_IMAGE_PIXELS:,} pixels"
@@ -58,19 +52,17 @@ def is_photo(path: str | os.PathLike[str]) -> bool:
     return False
 
 
-def check_complete(path: str | os.PathLike[str]) -> None:
-    """Raise `InputError` if a photo is cut short.
+def check_complete(image: Image.Image, path: str | os.PathLike[str]) -> None:
+    """Raise an error if the photo that `open_photo` has opened from `path` is cut short.
 
     A JPEG or PNG that ends as it should is not decoded, which keeps large datasets quick.
     """
-    with suppress(OSError), open(path, "rb", buffering=0) as file:  # opening it again names why
+    with open(path, "rb", buffering=0) as file:
         file.seek(-max(map(len, _END_MARKERS)), os.SEEK_END)
-        if file.read().endswith(_END_MARKERS):
-            return
-    with open_photo(path) as image:
-        if image.format != "WEBP":  # opening it has checked its length
-            image.draft(None, (1, 1))
-            image.load()
+        has_ending = file.read().endswith(_END_MARKERS)
+    if not has_ending and image.format != "WEBP":  # opening a WebP has checked its length
+        image.draft(None, (1, 1))
+        image.load()
 
 
 @contextmanager

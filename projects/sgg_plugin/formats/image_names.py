@@ -4,12 +4,18 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 from ..graph import SceneGraph
 
+PHOTO_SUFFIXES = frozenset(
+    [
+        *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif"),
+        *(".ppm", ".pgm", ".pbm", ".pnm", ".jp2", ".avif", ".heic", ".heif"),
+    ]
+)
 VIDEO_SUFFIXES = frozenset(
     [
         *(".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm"),
@@ -149,7 +155,7 @@ def base_name(name: str) -> str:
 def bare_name(name: str) -> str:
     """A name without letter case or a photo's extension."""
     stem, dot, suffix = name.rpartition(".")
-    is_photo = stem.strip(".") and (dot + suffix).lower() in _photo_suffixes()
+    is_photo = stem.strip(".") and (dot + suffix).lower() in PHOTO_SUFFIXES
     return (stem if is_photo else name).casefold()
 
 
@@ -162,10 +168,3 @@ def endings_of(path: str) -> list[str]:
 def _bare_path(path: str) -> str:
     stem, dot, suffix = path.rpartition(".")
     return stem.casefold() if (dot + suffix).lower() in VIDEO_SUFFIXES else bare_name(path)
-
-
-@cache
-def _photo_suffixes() -> frozenset[str]:
-    from ..images import PHOTO_SUFFIXES  # Pillow would slow the start of commands that need none
-
-    return PHOTO_SUFFIXES

@@ -74,7 +74,7 @@ class PhotoFinder:
         for name, rivals in claims.items():
             # Where a match is in doubt, the photo that lies where the annotations say decides.
             if (len(rivals) > 1 or rivals[0][0].moved) and (own := self.find(name)):
-                same = [rival for rival in rivals if _is_same_file(own, rival[2])]
+                same = [rival for rival in rivals if own.resolve() == rival[2].resolve()]
                 rivals = same or [rival for rival in rivals if not rival[0].moved]
             if rivals:
                 assigned[name] = _closest([rival[:2] for rival in rivals])
@@ -102,10 +102,6 @@ def _closest(candidates: list[tuple[Match, T]]) -> list[T]:
     return [candidate for distance, candidate in candidates if distance == least]
 
 
-def _is_same_file(first: Path, second: Path) -> bool:
-    return os.path.realpath(first) == os.path.realpath(second)
-
-
 @dataclass(frozen=True)
 class Header:
     """A photo's (width, height) as stored, and the EXIF orientation that turns it upright."""
@@ -120,13 +116,16 @@ class Header:
         return (height, width) if self.orientation in (5, 6, 7, 8) else (width, height)
 
 
-def read_header(path: Path) -> Header:
-    """Read a photo's size without decoding its pixels."""
-    from PIL import ExifTags, Image
+def read_header(path: Path, must_be_complete: bool = False) -> Header:
+    """Read a photo's size without decoding its pixels, and on request refuse a truncated one."""
+    from PIL import ExifTags, Image  # slow to import
 
-    from ..images import open_photo
+    from ..images import check_complete, open_photo
 
     with warnings.catch_warnings(action="ignore"), open_photo(path) as image:
         # The base method, because PNG's own decodes the image. Pillow turns TIFFs itself.
         exif = {} if image.format == "TIFF" else Image.Image.getexif(image)
-        return Header(image.size, exif.get(ExifTags.Base.Orientation, 1))
+        header = Header(image.size, exif.get(ExifTags.Base.Orientation, 1))
+        if must_be_complete:
+            check_complete(image, path)
+    return header

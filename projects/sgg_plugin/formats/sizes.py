@@ -9,7 +9,6 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -48,9 +47,7 @@ def check_sizes(annotations: Annotations) -> tuple[Annotations, list[Problem]]:
         if (photo := annotations.image_path(graph)) is None or graph.frame is not None:
             continue
         try:
-            header = read_header(photo)
-            _check_complete(photo)
-            headers[position] = header
+            headers[position] = read_header(photo, must_be_complete=True)
         except InputError as error:
             unusable.add(graph.file_name)
             problems.append(_problem("unreadable-photo", graph, f"{error}; {_UNUSABLE}"))
@@ -63,12 +60,6 @@ def check_sizes(annotations: Annotations) -> tuple[Annotations, list[Problem]]:
             message = "most of its boxes end far outside the photo, which is {} x {}; {}"
             problems.append(_problem("wrong-size", graph, message.format(*header.size, _UNUSABLE)))
     return fitted, problems
-
-
-def _check_complete(photo: Path) -> None:
-    from ..images import check_complete  # Pillow would slow the start of commands without photos
-
-    check_complete(photo)
 
 
 def fit_to_headers(

@@ -10,9 +10,9 @@ from PIL import Image
 
 from ..errors import InputError, SggError
 from ..files import Outputs
-from ..formats.image_names import VIDEO_SUFFIXES
+from ..formats.image_names import PHOTO_SUFFIXES, VIDEO_SUFFIXES
 from ..graph import SceneGraph
-from ..images import PHOTO_SUFFIXES, Photo
+from ..images import Photo
 
 Inputs = Photo | Iterable[Photo]
 
