@@ -88,6 +88,16 @@ class Outputs:
         """
         self._list(path, _ANY_CONTENT if growing else file_digest(path))
 
+    def record_line(self, path: PathName, line: bytes) -> None:
+        """List a line, with its end, that is about to be added to a growing file."""
+        self.record(path, growing=True)
+        self._list(path, _line_digest(line))
+
+    def owns_lines(self, path: PathName) -> bool:
+        """Whether a growing file has no line but those of `record_line`, unchanged."""
+        with open(path, "rb") as file:
+            return self._digests[self._name(path)].issuperset(map(_line_digest, file))
+
     def owns(self, path: PathName) -> bool:
         """Whether the producer wrote this file, and it is unchanged."""
         digests = self._digests.get(self._name(path))
@@ -196,6 +206,10 @@ def file_digest(path: PathName) -> str:
     """A short SHA-256 of the file's content."""
     with open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
+
+def _line_digest(line: bytes) -> str:
+    return hashlib.sha256(line).hexdigest()[:16]
 
 
 def _file_id(path: PathName) -> tuple[int, int] | None:

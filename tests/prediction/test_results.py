@@ -81,6 +81,16 @@ def test_foreign_graphs_and_pages_are_kept(run, photo, name):
         assert contents(*before) == before
 
 
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_graphs_put_in_an_emptied_folder_are_kept(run, photo, overwrite):
+    run(photo("a.jpg"))
+    Path("out/sgg-run.json").unlink()
+    before = write_foreign("out/graphs.jsonl")
+    with pytest.raises(SggError, match="the file exists"):
+        run("a.jpg", overwrite=overwrite)
+    assert contents(*before) == before
+
+
 def test_overwrite_deletes_its_own_unchanged_files_only(run, photo, video):
     run([photo("a.jpg"), photo("b.jpg"), video], pictures=True, features=True, html=True, every=5)
     before = write_foreign("out/pictures/b.jpg", "out/features/notes.txt")
@@ -127,6 +137,17 @@ def test_an_edited_last_line_without_its_newline_is_kept(run, photo):
     path.write_text(edited)
     run(["a.jpg", photo("b.jpg")])
     assert path.read_text().splitlines()[0] == edited and names() == ["a.jpg", "b.jpg"]
+
+
+def test_corrected_graphs_are_not_predicted_again(run, photo):
+    run([photo("a.jpg"), photo("b.jpg")])
+    run([photo("a.jpg", 1, (50, 50)), "b.jpg"], features=True)  # its own lines may be dropped
+    path = Path("out/graphs.jsonl")
+    path.write_text(path.read_text().replace('"label":"', '"label":"corrected ', 1))
+    before = contents(path)
+    with pytest.raises(SggError, match="has been edited"):
+        run(["a.jpg", "b.jpg"], diagram="dot")
+    assert contents(path) == before
 
 
 @pytest.mark.parametrize(
@@ -196,7 +217,7 @@ def test_a_trusted_class_is_needed_and_counts_as_code(run, prior, monkeypatch, c
 def test_a_released_folder_opens_and_is_overwritten_but_not_reused(run, photo, caplog):
     shutil.unpack_archive(RELEASED, "out")
     photo("scene.png")
-    assert "data:image/jpeg" in view("out", images=["."]).read_text()
+    assert "data:image/jpeg" in view("out", "page.html", images=["."]).read_text()
     before = write_foreign("out/pictures/mine.jpg", "out/notes.txt")
     with pytest.raises(SggError, match=r"other settings \(version"):
         run("scene.png")
@@ -204,7 +225,7 @@ def test_a_released_folder_opens_and_is_overwritten_but_not_reused(run, photo, c
     assert contents(*before) == before and names() == ["scene.png"]
     picture = "pictures/scene.png.jpg"
     assert Path("out", picture).read_bytes() != zipfile.Path(RELEASED, picture).read_bytes()
-    assert "Kept 2 files" in caplog.text and not Path("out/index.html").exists()
+    assert "Kept 3 files" in caplog.text
 
 
 def test_a_released_folders_drawings_are_no_inputs(run, photo):
@@ -213,11 +234,10 @@ def test_a_released_folders_drawings_are_no_inputs(run, photo):
     assert names() == ["a.jpg"]
 
 
-@pytest.mark.parametrize("edited", [False, True])
-def test_view_replaces_the_users_page_only_on_request(tmp_path, monkeypatch, capsys, edited):
+def test_view_replaces_the_users_page_only_on_request(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     write_lines([riders()], "graphs.jsonl")
-    page = zipfile.Path(RELEASED, "index.html").read_text(encoding="utf-8") * edited + "<p>Mine</p>"
+    page = "<p>Mine</p>"
     Path("page.html").write_text(page, encoding="utf-8")
     command = ["view", "graphs.jsonl", "--output", "page.html"]
     assert main(command) == 1 and "--overwrite" in capsys.readouterr().err

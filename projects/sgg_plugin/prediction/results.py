@@ -16,13 +16,13 @@ from filelock import FileLock
 from PIL import Image
 
 from ..errors import InputError
-from ..files import OutputError, Outputs
-from ..formats.lines import encode_line, read_lines, write_lines
+from ..files import OutputError, Outputs, atomic_path
+from ..formats.lines import encode_line, read_lines
 from ..graph import SceneGraph
 from ..visualization import draw_graph, to_dot, to_svg
 from .run_record import RunRecord
 from .sources import PRODUCER, RESULT_FOLDERS, RUN_FILE, ImageSource
-from .view import GRAPHS_FILE, PAGE_FILE, page_outputs
+from .view import GRAPHS_FILE, PAGE_FILE, PAGE_PRODUCER
 
 DIAGRAM_WRITERS = {"dot": to_dot, "svg": to_svg}
 
@@ -64,23 +64,18 @@ class ResultFolder:
         self.path, self.extras, self.graphs_file = path, extras, path / GRAPHS_FILE
         distinct = {source.path or source.name: source for source in sources}  # inputs may overlap
         self.sources = [replace(source) for source in distinct.values()]
-        self._inputs = [*annotation_files] + [
-            source.path
-            for source in sources
-            if source.path and not (source.problem and source.path.is_dir())  # an empty folder
-        ]
-        has_record = (path / RUN_FILE).exists()
-        self.overwrite = overwrite and has_record
-        self._remedy = _ELSEWHERE + ", or pass --overwrite" * has_record
-        self._outputs = Outputs(path, PRODUCER, self._inputs, self.overwrite, self._remedy)
+        inputs = [*annotation_files, *(source.path for source in sources)]
+        self._has_record = (path / RUN_FILE).exists()
+        self.overwrite = overwrite and self._has_record
+        remedy = _ELSEWHERE + ", or pass --overwrite" * self._has_record
+        self._outputs = Outputs(path, PRODUCER, inputs, self.overwrite, remedy)
+        self._page = Outputs(path, PAGE_PRODUCER, inputs, self.overwrite, remedy)
 
     @contextmanager
     def claimed(self, settings: dict[str, Any]) -> Iterator[None]:
         """Keep other runs out. Raise `OutputError`, with nothing lost, if the folder is taken."""
         with self._outputs.locked():
-            # Only a record without a manifest, as release 0.1.0 wrote, vouches for the graphs.
-            if self._outputs.owns(self.path / RUN_FILE):
-                Outputs(self.path, PRODUCER, remedy=_ELSEWHERE).check(self.graphs_file)
+            self._refuse_foreign_graphs()
             earlier = None if self.overwrite else RunRecord.read(self.path)
             if earlier and earlier.settings != settings:
                 self._refuse_earlier_results(earlier.settings, settings)
@@ -115,13 +110,12 @@ class ResultFolder:
                 if source.name in self._changed:
                     stem = _stem(source.name, graph.frame)
                     stale_paths += [self.path / pattern.format(stem) for pattern in _FILE_PATTERNS]
+        if stale:
+            self._drop_graphs(stale)
+            self._outputs.delete(stale_paths)
         if redone := self._changed & stale.keys():
             message = f"{len(redone):,} files have changed, such as {min(redone)}, and are redone."
             _logger.warning(message)
-        if stale:
-            kept = (graph for graph in self._graphs() if graph.frame not in stale[graph.file_name])
-            write_lines(kept, self.graphs_file)
-            self._outputs.delete(stale_paths)
         self._record.write(self.path)  # last, or a changed file's old result could pass as new
 
     def write(self, graph: SceneGraph, photo: Image.Image | None) -> Path | None:
@@ -137,13 +131,21 @@ class ResultFolder:
             with self._outputs.writing(paths["features"]) as scratch:
                 np.savez(scratch, objects=graph.object_features, relations=graph.relation_features)
         line = encode_line(graph)
-        self._outputs.record(self.graphs_file, growing=True)
+        self._outputs.record_line(self.graphs_file, line)
         with FileLock(self.path / ".sgg-append-lock"), self.graphs_file.open("ab") as file:
             end = file.tell()
             if os.write(file.fileno(), line) < len(line):
                 file.truncate(end)
                 raise InputError(self.graphs_file, "the disk is full; free some room and run again")
         return paths.get("pictures")
+
+    def _refuse_foreign_graphs(self) -> None:
+        """The graphs are a run's only beside its record: `rm *` leaves the hidden manifest."""
+        record = self.path / RUN_FILE
+        # Release 0.1.0 kept no manifest, so it lists neither file.
+        is_listed = self._outputs.owns(self.graphs_file) or not self._outputs.owns(record)
+        if self.graphs_file.exists() and not (record.exists() and is_listed):
+            raise OutputError(self.graphs_file, f"the file exists and is no run's. {_ELSEWHERE}")
 
     def _refuse_earlier_results(self, earlier: dict[str, Any], settings: dict[str, Any]) -> None:
         if self.graphs_file.exists() and self.graphs_file.stat().st_size > 0:
@@ -158,8 +160,7 @@ class ResultFolder:
         """Check the places of all the files that new and changed inputs need, and return them."""
         self._outputs.check(self.graphs_file)
         if self.extras.html:
-            page = self.path / PAGE_FILE
-            page_outputs(page, self._inputs, self.overwrite, self._remedy).check(page)
+            self._page.check(self.path / PAGE_FILE)
         pictures = self.path / "pictures"
         if self.extras.pictures and pictures.is_dir():
             folders = {source.path.parent for source in self.sources if source.path}
@@ -183,13 +184,27 @@ class ResultFolder:
     def _clear(self, targets: set[Path]) -> None:
         """Delete the earlier results, as far as the manifest lists them."""
         self.graphs_file.unlink(missing_ok=True)  # `_check_targets` has allowed it
-        if (self.path / RUN_FILE).exists():
-            page = self.path / PAGE_FILE
-            page_outputs(page, self._inputs).delete([page])
+        if self._has_record:
+            self._page.delete([self.path / PAGE_FILE])
             self._outputs.delete(set(self._outputs.paths()) - {self.path / RUN_FILE})
-            paths = (path for name in RESULT_FOLDERS for path in (self.path / name).rglob("*"))
+            paths = [path for name in RESULT_FOLDERS for path in (self.path / name).rglob("*")]
+            paths += [] if self.extras.html else [self.path / PAGE_FILE]
             if kept := [path for path in paths if path.is_file() and path not in targets]:
                 _logger.warning(f"Kept {len(kept):,} files that may be yours, such as {min(kept)}.")
+
+    def _drop_graphs(self, frames: dict[str, set[int | None]]) -> None:
+        """Remove the lines of these frames, by file name, unless the user has edited any line."""
+        if not self._outputs.owns_lines(self.graphs_file):
+            problem = f"it has been edited, and doing {min(frames)} again would lose that"
+            raise OutputError(self.graphs_file, f"{problem}. {_ELSEWHERE}, or pass --overwrite")
+        with (
+            atomic_path(self.graphs_file) as scratch,
+            self.graphs_file.open("rb") as lines,
+            scratch.open("wb") as kept,
+        ):
+            for line, graph in zip(lines, self._graphs(), strict=True):
+                if graph.frame not in frames.get(graph.file_name, ()):
+                    kept.write(line)
 
     def _graphs(self) -> Iterator[SceneGraph]:
         return read_lines(self.graphs_file) if self.graphs_file.exists() else iter(())

@@ -1,9 +1,8 @@
 """The web page for a file or a folder of results."""
 
-import hashlib
 import logging
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -27,11 +26,8 @@ from .run_record import RunRecord
 from .video import read_frames
 
 GRAPHS_FILE, PAGE_FILE = "graphs.jsonl", "index.html"
+PAGE_PRODUCER = "view"  # also when `predict` writes the page
 MAX_PAGE_IMAGES = 5_000  # about 200 MB, past which browsers struggle
-
-# Release 0.1.0 kept no manifest. Its pages are known by the SHA-256 of all but their entries.
-_V1_PAGE_DIGEST = "d88f2c80768c4c80d8e4b2866e9bff09cd0b7d7cfd786e939ef34ba4b57e1aae"
-_V1_ENTRY_START = b'<script type="application/json" class="entry"'
 
 
 def view(
@@ -77,26 +73,10 @@ def view(
     load = partial(_with_photo, paths=paths)
     loaded = prefetch_map(load, _with_frames(entries, paths), depth=8, threads=4)
     inputs = [lines, *(annotations.files if annotations else ()), *paths.values()]
-    with page_outputs(page, inputs, overwrite).writing(page) as scratch:
+    with Outputs(page.parent, PAGE_PRODUCER, inputs, overwrite).writing(page) as scratch:
         progress = tqdm(loaded, "page", len(entries), leave=False, delay=2, disable=None)
         write_page(progress, scratch, note)
     return page
-
-
-def page_outputs(
-    page: Path,
-    inputs: Iterable[Path | None],
-    overwrite: bool = False,
-    remedy: str = "Choose another --output, or pass --overwrite to replace it",
-) -> Outputs:
-    """The guard through which a page is written or deleted."""
-    outputs = Outputs(page.parent, "view", inputs, overwrite, remedy)
-    if page.is_file() and page not in outputs.paths():
-        with page.open("rb") as file:
-            template = b"".join(line for line in file if not line.startswith(_V1_ENTRY_START))
-        if hashlib.sha256(template).hexdigest() == _V1_PAGE_DIGEST:
-            outputs.record(page)
-    return outputs
 
 
 def _with_truth(graphs: list[SceneGraph], annotations: Annotations | None) -> list[PageEntry]:
