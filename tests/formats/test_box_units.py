@@ -121,6 +121,14 @@ def test_pixels_of_small_photos_are_told_from_percent(side):
         require_pixel_boxes("mine", [boxes(0, side).round() * 100 / side], [(side, side)])
 
 
+@pytest.mark.parametrize("size", [(128, 128), (320, 240), (256, 171)])
+def test_one_box_in_percent_of_whole_pixels_is_refused(size):
+    percent = (np.array([[11, 7, 101, 113]]) * 100 / (size * 2)).round(2)
+    with pytest.raises(SggError, match="percent"):
+        fit_boxes(in_memory(percent), size)
+    assert fit_boxes(in_memory(percent + 0.1), size).boxes.tolist() == (percent + 0.1).tolist()
+
+
 def test_an_empty_list_of_folders_looks_at_no_photo(tmp_path):
     assert read_annotations(write(tmp_path, PIXELS), images=[]).graphs[0].width is None
 

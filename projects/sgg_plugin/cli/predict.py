@@ -33,7 +33,9 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "diagram": dict(choices=["dot", "svg"], help="write a node-link diagram of each graph"),
     "html": dict(_FLAG, help="write one page to browse the results in"),
     "features": dict(_FLAG, help="write object and pair features"),
-    "overwrite": dict(_FLAG, help="delete the folder's earlier results"),
+    "overwrite": dict(
+        _FLAG, help="delete the folder's earlier results, and replace files in the way"
+    ),
     "device": dict(metavar="D", help="such as cpu or cuda:1 (default: CUDA where there is one)"),
     "bfloat16": dict(_FLAG, help="faster on recent processors; changes the results a little"),
     "batch_size": dict(metavar="N", type=int, help="(default: 1 on a CPU, 8 on a GPU)"),

@@ -156,7 +156,7 @@ def _fault(boxes: np.ndarray, sizes: np.ndarray) -> str | None:
 
 
 def _too_small(boxes: np.ndarray, sizes: np.ndarray) -> str | None:
-    """What is wrong if (N, 4) boxes keep to a corner of their images of (N, 2) sizes."""
+    """What is wrong if (N, 4) boxes are fractions or percent of their images of (N, 2) sizes."""
     is_sized = np.isfinite(sizes).all(axis=1) & (sizes.max(axis=1) > 1)
     extent = boxes.max(initial=0)
     if extent > 100 * _MARGIN:
@@ -164,21 +164,35 @@ def _too_small(boxes: np.ndarray, sizes: np.ndarray) -> str | None:
     boxes, sizes = boxes[is_sized], sizes[is_sized]
     if are_fractions(boxes, 1 + _MARGIN):  # inclusive formats add 1 to the far edges
         return f"the boxes seem to be fractions from 0 to 1: no coordinate is above {extent:g}"
-    # In a small photo the corner is most of the picture, so whole numbers are taken for pixels.
-    is_evidence = (sizes.max(axis=1, initial=0) > _SMALL_PHOTO) | (boxes % 1).any(axis=1)
-    is_evidence &= _sides(boxes) > 100 * _SMALLEST_SHARE
-    distinct = np.unique(np.hstack([boxes, sizes])[is_evidence], axis=0)
-    # A box in pixels keeps to the corner with a chance of about the corner's share of the area.
-    # Boxes that keep a distance from the near edges may keep it from the far ones too.
-    room = (distinct[:, 4:] - max(boxes.min(initial=extent), 0)) / max(extent, 100)
-    log_odds = np.log(np.maximum(room, 1).prod(axis=1).clip(max=_ODDS_OF_ONE_BOX))
-    if extent > 50 and log_odds.sum() > math.log(_PERCENT_ODDS):
-        width, height = distinct[:, 4:].max(axis=0)
+    if _are_percent_of_whole_pixels(boxes, sizes) or _keep_to_a_corner(boxes, sizes):
+        width, height = sizes.max(axis=0)
         return (
             f"the boxes seem to be in percent: no coordinate is above {extent:g}, in images of up "
             f"to {width:g} x {height:g}"
         )
     return None
+
+
+def _are_percent_of_whole_pixels(boxes: np.ndarray, sizes: np.ndarray) -> bool:
+    """Whether uneven numbers all become whole pixels as percent, which even one box can show."""
+    pixels = boxes * np.tile(sizes, 2) / 100
+    is_whole = np.abs(pixels - pixels.round()) < 0.02
+    return bool(is_whole.all() and np.count_nonzero(boxes % 0.25) > 2)
+
+
+def _keep_to_a_corner(boxes: np.ndarray, sizes: np.ndarray) -> bool:
+    """Whether chance cannot explain that all the boxes end near 100."""
+    if (extent := boxes.max(initial=0)) <= 50:
+        return False
+    # In a small photo the corner is most of the picture, so whole numbers are taken for pixels.
+    is_evidence = (sizes.max(axis=1) > _SMALL_PHOTO) | (boxes % 1).any(axis=1)
+    is_evidence &= _sides(boxes) > 100 * _SMALLEST_SHARE
+    distinct = np.unique(np.hstack([boxes, sizes])[is_evidence], axis=0)
+    # A box in pixels stays in the corner with a chance of about the corner's share of the area.
+    # Boxes that keep a distance from the near edges may keep it from the far ones too.
+    room = (distinct[:, 4:] - max(boxes.min(), 0)) / max(extent, 100)
+    odds = np.maximum(room, 1).prod(axis=1).clip(max=_ODDS_OF_ONE_BOX)
+    return bool(np.log(odds).sum() > math.log(_PERCENT_ODDS))
 
 
 def _too_large(boxes: np.ndarray, sizes: np.ndarray) -> str | None:

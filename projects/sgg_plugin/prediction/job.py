@@ -72,7 +72,7 @@ def predict_to_folder(
         every: take every Nth frame of a video.
         diagram: "dot" or "svg", for a node-link diagram of each graph.
         html: write the viewer as index.html, with `boxes` as its ground truth.
-        overwrite: first delete the folder's earlier results, and no other file.
+        overwrite: first delete the folder's earlier results, and replace files in their way.
         on_graph: gets each graph, also those from an earlier run.
         options: those of `Predictor`.
     """
