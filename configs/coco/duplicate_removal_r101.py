@@ -4,7 +4,7 @@ from detectron2.config import LazyCall as L
 
 from sgg_plugin.modeling.roi_heads import train_duplicate_removal_only
 
-from ..common.data.coco import TRAINING_IMAGES
+from ..common.data.coco import EPOCH_IMAGES
 from ..common.models.relation_networks import add_duplicate_removal
 from ..common.optim import stepped
 from .faster_rcnn_r101 import dataloader, model, optimizer, train
@@ -13,7 +13,7 @@ add_duplicate_removal(model)
 
 optimizer.params = L(train_duplicate_removal_only)()
 train.update(
-    max_iter=3 * TRAINING_IMAGES // 4,
+    max_iter=3 * EPOCH_IMAGES // 4,
     init_checkpoint="output/coco/faster_rcnn_r101/model_final.pth",
     new_weights=["roi_heads.duplicate_removal.*"],
     unused_weights=[],

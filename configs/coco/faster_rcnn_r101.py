@@ -1,6 +1,6 @@
 """The Relation Networks paper's baseline: a 2fc head and NMS, 8 epochs of 4 images a batch."""
 
-from ..common.data.coco import TRAINING_IMAGES, coco_loaders
+from ..common.data.coco import EPOCH_IMAGES, coco_loaders
 from ..common.models.relation_networks import dilated_r101
 from ..common.optim import SGD as optimizer
 from ..common.optim import stepped
@@ -11,7 +11,7 @@ dataloader = coco_loaders(short_side=600, long_side=1000, batch_size=4, image_fo
 
 optimizer.update(lr=0.002, weight_decay=1.25e-4)
 train.update(
-    max_iter=8 * TRAINING_IMAGES // 4,
+    max_iter=8 * EPOCH_IMAGES // 4,
     init_checkpoint="detectron2://ImageNetPretrained/MSRA/R-101.pkl",
     new_weights=["backbone.fpn_*", "proposal_generator.*", "roi_heads.*"],
     unused_weights=["fc1000.*", "stem.conv1.bias"],

@@ -1,6 +1,6 @@
 """The detector for reldn_x101_fpn.py."""
 
-from ..common.data.openimages import dataloader
+from ..common.data.openimages_v4 import dataloader
 from ..common.reldn_recipe import resnext_101_fpn, schedule
 
 model = resnext_101_fpn()

@@ -15,6 +15,9 @@ def write_standard_datasets(root):
     for split, long_name in (("train", "train"), ("val", "validation")):
         samples.reldn(root / "vg", split)
         samples.gqa(root / "gqa", split)
+        folder = root / "openimages_v4/rel"
+        samples.reldn(folder, split).rename(folder / f"rel_only_annotations_{split}.json")
+        (folder / "predicates.json").replace(folder / "rel_9_predicates.json")
         samples.open_images(root / "openimages", long_name)
     for split in ("train", "val", "test"):
         samples.pysgg(root / "openimages/annotations", split)
@@ -30,6 +33,7 @@ def write_standard_datasets(root):
     for folder in ("vg/VG_100K", "psg/coco", "gqa/images", "openimages/images", "vcoco/images"):
         samples.photos(root / folder)
     samples.photos(root / "vg_bottomup150/images")
+    samples.photos(root / "openimages_v4/train")
     samples.visual_genome(root / "vg")
     samples.regions(root / "vg")
     samples.vg150(root / "vg", samples.vg150_arrays([11, 12, 11], splits=[0, 2, 1]))

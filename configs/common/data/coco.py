@@ -9,6 +9,7 @@ from omegaconf import OmegaConf
 from sgg_plugin.data import build_test_loader, build_train_loader
 
 TRAINING_IMAGES = 117_266  # that have boxes
+EPOCH_IMAGES = 2 * TRAINING_IMAGES  # the Relation Networks authors' epoch has each one flipped too
 
 
 def coco_loaders(short_side, long_side, batch_size, image_format):

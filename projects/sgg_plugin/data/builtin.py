@@ -64,6 +64,9 @@ def _standard_datasets() -> dict[str, _Builtin]:
         datasets[f"coco_people_{split}"] = _Builtin(_SAMPLE, [f"coco_people/{split}.jsonl"])
     for split, long_name in (("train", "train"), ("val", "validation")):
         datasets[f"vg_reldn_{split}"] = _Builtin(_RELDN, _genome(f"rel_annotations_{split}.json"))
+        name = f"rel/rel_only_annotations_{split}.json"
+        paths = [f"{folder}/{name}" for folder in ("openimages_v4", "openimages")]
+        datasets[f"openimages_v4_{split}"] = _Builtin(_RELDN, paths)
         datasets[f"gqa_{split}"] = _Builtin(_GQA, [f"gqa/{split}_sceneGraphs.json"])
         datasets[f"stanford40_{split}"] = _Builtin(_SAMPLE, [f"stanford40/{split}.jsonl"])
         paths = [f"openimages/challenge-2019-{long_name}-vrd.csv"]

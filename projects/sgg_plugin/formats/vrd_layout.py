@@ -10,6 +10,12 @@ from .box_orders import count_misfits, reorder, stack_boxes, wrong_order
 from .builder import GraphBuilder, NameList, option
 from .source import Box, Id, Record, Source, plain_id
 
+# The second list of predicates is that of RelDN's Open Images V4.
+_NAME_LISTS = {
+    "object": ("objects.json",),
+    "predicate": ("predicates.json", "rel_9_predicates.json"),
+}
+
 
 class End(Record):
     """A relation's subject or object."""
@@ -35,9 +41,9 @@ class IdsOrNames(NameList):
     """Resolves labels that may be positions in a name list, or the names themselves."""
 
     def __init__(self, source: Source, kind: str, names: list[str] | None = None) -> None:
-        self._list_file = f"{kind}s.json"
+        self._list_file = _NAME_LISTS[kind][0]
         if names is None:
-            path = source.beside(self._list_file)
+            path = source.beside(*_NAME_LISTS[kind])
             names = Source(path).as_names() if path else []
         super().__init__(source, kind, names)
         self.listed = names
@@ -103,7 +109,7 @@ def read_relations(source: Source) -> Iterator[tuple[str, list[tuple[End, Id, En
 
 def _is_adapted(source: Source) -> bool:
     """Whether the file departs from the published layout, so that its box order is open."""
-    return "sbj" in source.inner_keys or source.beside("predicates.json") is None
+    return "sbj" in source.inner_keys or source.beside(*_NAME_LISTS["predicate"]) is None
 
 
 def to_corners(numbers: np.ndarray, order: str) -> np.ndarray:

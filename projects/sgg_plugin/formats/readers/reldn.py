@@ -64,7 +64,8 @@ def read(source: Source, box_order: str | None = None) -> Annotations:
         [image.build() for image in images],
         objects.listed,
         predicates.listed,
-        ["VG_100K", "VG_100K_2", f"{split}_images"],
+        # Open Images' "val" photos are a part of its training photos.
+        ["VG_100K", "VG_100K_2", f"{split}_images", "../train", "../images"],
     )
 
 
