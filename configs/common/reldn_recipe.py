@@ -7,9 +7,9 @@ from copy import deepcopy
 
 from detectron2.config import LazyCall as L
 
-from sgg_plugin.modeling import RCNNDetector, TimmBackbone
+from sgg_plugin.modeling import RCNNDetector, TimmBackbone, VGGBoxHead
 
-from .models.faster_rcnn import faster_rcnn, timm_fpn
+from .models.faster_rcnn import centred, faster_rcnn, timm_fpn
 from .models.reldn import model as reldn
 from .optim import SGD, stepped
 from .train import train as defaults
@@ -25,7 +25,12 @@ def vgg_16():
     backbone = L(TimmBackbone)(
         name="vgg16.tv_in1k", out_features=["res4"], pretrained=True, freeze_at=1
     )
-    return faster_rcnn(backbone, {"res4": 16}, 512, [[32, 64, 128, 256, 512]], width=4096)
+    rcnn = centred(faster_rcnn(backbone, {"res4": 16}, 512, [[32, 64, 128, 256, 512]], width=4096))
+    rcnn.proposal_generator.pre_nms_topk = [6000, 6000]  # all from one map, not from each of five
+    rcnn.roi_heads.box_head.update(
+        _target_=VGGBoxHead, name="${...backbone.name}", pretrained="${...backbone.pretrained}"
+    )
+    return rcnn
 
 
 def schedule(max_iter, output_dir):

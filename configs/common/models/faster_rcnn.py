@@ -1,5 +1,6 @@
-"""Faster R-CNNs that take RGB images, with as many classes as the training data has."""
+"""Faster R-CNNs with as many classes as the training data has, and the model zoo's."""
 
+from detectron2 import model_zoo
 from detectron2.config import LazyCall as L
 from detectron2.layers import ShapeSpec
 from detectron2.modeling import FPN, GeneralizedRCNN, ResNet, StandardROIHeads
@@ -13,11 +14,15 @@ from detectron2.modeling.proposal_generator.rpn import RPN, StandardRPNHead
 from detectron2.modeling.roi_heads import FastRCNNConvFCHead, FastRCNNOutputLayers
 
 from sgg_plugin.data import count_classes
-from sgg_plugin.modeling import TimmBackbone
+from sgg_plugin.modeling import RCNNDetector, TimmBackbone, ZooRCNN
+from sgg_plugin.modeling.detectors.zoo import zoo_classes
 
 
 def faster_rcnn(backbone, strides, channels, anchor_sizes, pool_size=7, width=1024):
-    """`strides` maps feature names to strides. The box head pools from the first four."""
+    """An R-CNN for RGB images, with the model zoo's anchors and RoIAlign.
+
+    `strides` maps feature names to strides. The box head pools from the first four.
+    """
     pooled = list(strides)[:4]
     return L(GeneralizedRCNN)(
         pixel_mean=[123.675, 116.28, 103.53],
@@ -27,7 +32,10 @@ def faster_rcnn(backbone, strides, channels, anchor_sizes, pool_size=7, width=10
         proposal_generator=L(RPN)(
             in_features=list(strides),
             anchor_generator=L(DefaultAnchorGenerator)(
-                strides=list(strides.values()), sizes=anchor_sizes, aspect_ratios=[0.5, 1.0, 2.0]
+                strides=list(strides.values()),
+                sizes=anchor_sizes,
+                aspect_ratios=[0.5, 1.0, 2.0],
+                offset=0.0,
             ),
             head=L(StandardRPNHead)(in_channels=channels, num_anchors=3 * len(anchor_sizes[0])),
             anchor_matcher=L(Matcher)(
@@ -49,7 +57,7 @@ def faster_rcnn(backbone, strides, channels, anchor_sizes, pool_size=7, width=10
             box_pooler=L(ROIPooler)(
                 scales=[1 / strides[name] for name in pooled],
                 output_size=pool_size,
-                sampling_ratio=2,
+                sampling_ratio=0,
                 pooler_type="ROIAlignV2",
             ),
             box_head=L(FastRCNNConvFCHead)(
@@ -70,6 +78,33 @@ def faster_rcnn(backbone, strides, channels, anchor_sizes, pool_size=7, width=10
     )
 
 
+def centred(rcnn):
+    """Anchors at the cells' centres and 2 x 2 samples a bin, for a network unlike the zoo's.
+
+    Weights fit only the anchors and the samples that they were trained with.
+    """
+    rcnn.proposal_generator.anchor_generator.offset = 0.5
+    rcnn.roi_heads.box_pooler.sampling_ratio = 2
+    return rcnn
+
+
+def zoo_detector(name, fine_tune=False):
+    """A trained R-CNN of detectron2's model zoo, such as "COCO-Detection/faster_rcnn_R_50_FPN_3x".
+
+    It is frozen and keeps its classes, or with `fine_tune` learns those of the training data.
+    """
+    names = zoo_classes(name)
+    detector = L(RCNNDetector)(
+        rcnn=L(ZooRCNN)(name=name), weights=model_zoo.get_checkpoint_url(name)
+    )
+    if fine_tune:
+        detector.rcnn.num_classes = L(count_classes)(names="${dataloader.train.dataset.names}")
+        detector.new_weights = ["*.box_predictor.*"]
+    else:
+        detector.update(frozen=True, names=names)
+    return detector
+
+
 def timm_fpn(name):
     """Faster R-CNN with a feature pyramid on one of timm's ImageNet networks."""
     pyramid = L(FPN)(
@@ -79,7 +114,8 @@ def timm_fpn(name):
         top_block=L(LastLevelMaxPool)(),
     )
     strides = {f"p{level}": 2**level for level in range(2, 7)}
-    return faster_rcnn(pyramid, strides, 256, [[8 * stride] for stride in strides.values()])
+    sizes = [[8 * stride] for stride in strides.values()]
+    return centred(faster_rcnn(pyramid, strides, 256, sizes))
 
 
 # For the synthetic set. It sees about 70 pixels around a box, less than half an image.
@@ -98,6 +134,7 @@ tiny = faster_rcnn(
     pool_size=4,
     width=128,
 )
+centred(tiny)
 tiny.proposal_generator.anchor_generator.aspect_ratios = [1.0]
 tiny.proposal_generator.head.num_anchors = 1
 tiny.proposal_generator.update(pre_nms_topk=[150, 150], post_nms_topk=[64, 64])

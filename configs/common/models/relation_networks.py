@@ -7,7 +7,7 @@ from detectron2.modeling.backbone.resnet import BasicStem, BottleneckBlock
 
 from sgg_plugin.modeling.roi_heads import DuplicateRemoval, RelationBoxHead, RelationROIHeads
 
-from .faster_rcnn import faster_rcnn
+from .faster_rcnn import centred, faster_rcnn
 
 
 def add_relation_head(rcnn, **options):
@@ -34,7 +34,7 @@ def steady_attention():
 def dilated_r101():
     """One map of stride 16, reduced to 256 channels; 300 proposals and 128 hard examples."""
     backbone = L(FPN)(bottom_up=_resnet101(dilated=True), in_features=["res5"], out_channels=256)
-    rcnn = _for_coco(faster_rcnn(backbone, {"p4": 16}, 256, [[64, 128, 256, 512]]))
+    rcnn = _for_coco(centred(faster_rcnn(backbone, {"p4": 16}, 256, [[64, 128, 256, 512]])))
     rcnn.proposal_generator.update(pre_nms_topk=[6000, 6000], post_nms_topk=[300, 300])
     rcnn.roi_heads.batch_size_per_image = 128
     return rcnn

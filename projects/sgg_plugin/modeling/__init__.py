@@ -14,6 +14,8 @@ from .detectors import (
     OpenVocabularyDetector,
     OwlLabeller,
     RCNNDetector,
+    VGGBoxHead,
+    ZooRCNN,
 )
 from .meta_arch import PromptSGG, RelDN, SceneGraphModel, VisualRelationPretraining
 from .resize import ResizeIntoRange
@@ -57,7 +59,9 @@ __all__ = [
     "TinyTextEncoder",
     "TripletRanker",
     "TripletSelector",
+    "VGGBoxHead",
     "VisualRelationModel",
     "VisualRelationPretraining",
+    "ZooRCNN",
     "add_sgg_config",
 ]

@@ -23,7 +23,10 @@ def add_sgg_config(cfg: CfgNode) -> None:
             TASKS=["sgdet"],
             TOP_K=100,
             OVERLAPPING_ONLY=False,
+            DETECTOR_OBJECTS=[],  # the R-CNN's classes, where they are not OBJECTS
             DETECTOR_WEIGHTS="",
+            DETECTOR_NEW_WEIGHTS=[],
+            DETECTOR_UNUSED_WEIGHTS=[],
             FREEZE_DETECTOR=False,
         )
     )
@@ -47,12 +50,15 @@ def shared_arguments(cfg: CfgNode, always_frozen: bool = False) -> dict[str, Any
     options, vocabulary = cfg.MODEL.SGG, _vocabulary(cfg)
     cfg = cfg.clone()
     cfg.defrost()
-    cfg.MODEL.ROI_HEADS.NUM_CLASSES = len(vocabulary.objects)
+    cfg.MODEL.ROI_HEADS.NUM_CLASSES = len(options.DETECTOR_OBJECTS or vocabulary.objects)
     detector = RCNNDetector(
         GeneralizedRCNN(cfg),
         frozen=always_frozen or options.FREEZE_DETECTOR,
         weights=options.DETECTOR_WEIGHTS or None,
+        names=options.DETECTOR_OBJECTS,
         image_format=cfg.INPUT.FORMAT,
+        new_weights=options.DETECTOR_NEW_WEIGHTS,
+        unused_weights=options.DETECTOR_UNUSED_WEIGHTS,
     )
     return {
         "vocabulary": vocabulary,

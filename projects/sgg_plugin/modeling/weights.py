@@ -29,18 +29,24 @@ class StrictCheckpointer(DetectionCheckpointer):
         new_weights: patterns of the model's names that a checkpoint may lack, or hold in another
             shape.
         unused_weights: patterns of a checkpoint's names that the model may lack.
+        pattern_keys: where the user sets those two. An error names it if `new_weights` is given.
     """
 
     def __init__(
         self,
         model: nn.Module,
         outputs: Outputs | None = None,
-        new_weights: Sequence[str] = (),
+        new_weights: Sequence[str] | None = None,
         unused_weights: Sequence[str] = (),
+        pattern_keys: str = "train.new_weights and train.unused_weights",
         **checkpointables: Any,
     ) -> None:
         super().__init__(model, str(outputs.folder) if outputs else "", **checkpointables)
-        self.outputs, self.new_weights, self.unused_weights = outputs, new_weights, unused_weights
+        self.outputs = outputs
+        self.new_weights, self.unused_weights = new_weights or (), unused_weights
+        self.advice = f". To start training from a part of it, name the rest in {pattern_keys}"
+        if new_weights is None:
+            self.advice = ""
 
     def load(self, path: str, *args: Any, **kwargs: Any) -> dict[str, Any]:
         if os.path.isdir(path):
@@ -86,18 +92,16 @@ class StrictCheckpointer(DetectionCheckpointer):
             if names
         ]
         if listed:
-            raise SggError(
-                f"the checkpoint does not fit the model: {'; '.join(listed)}. To start training "
-                "from a part of it, name the rest in train.new_weights and train.unused_weights"
-            )
+            faults_text = "; ".join(listed)
+            raise SggError(f"the checkpoint does not fit the model: {faults_text}{self.advice}")
         return incompatible
 
 
-def load_weights(model: nn.Module, path: str | os.PathLike[str]) -> None:
-    """Fill every weight of `model` from a checkpoint or a model folder."""
+def load_weights(model: nn.Module, path: str | os.PathLike[str], **patterns: Any) -> None:
+    """Fill `model` from a checkpoint or a model folder; `patterns` are `StrictCheckpointer`'s."""
     if not path:
         raise SggError("the path of the weights is empty")
-    StrictCheckpointer(model).load(str(path))
+    StrictCheckpointer(model, **patterns).load(str(path))
 
 
 def read_checkpoint(path: str) -> dict[str, Any]:

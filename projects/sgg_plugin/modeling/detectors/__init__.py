@@ -7,14 +7,5 @@ from .objects import BoxLabeller
 from .open_vocabulary import OpenVocabularyDetector
 from .owl_labeller import OwlLabeller
 from .rcnn import RCNNDetector
-
-__all__ = [
-    "BoxLabeller",
-    "Detector",
-    "DetectorOutput",
-    "DetrDetector",
-    "GivenBoxes",
-    "OpenVocabularyDetector",
-    "OwlLabeller",
-    "RCNNDetector",
-]
+from .vgg_head import VGGBoxHead
+from .zoo import ZooRCNN

@@ -1,6 +1,7 @@
 """No detection: the boxes come with the input."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from detectron2.layers import ShapeSpec
@@ -13,6 +14,7 @@ from .base import Detector, DetectorOutput
 
 IMAGENET_MEAN = (123.675, 116.28, 103.53)
 IMAGENET_STD = (58.395, 57.12, 57.375)
+_COPY_SUFFIX = ".copy"
 
 
 class GivenBoxes(Detector):
@@ -62,3 +64,22 @@ class GivenBoxes(Detector):
         batch = ImageList.from_tensors(normalised, self.backbone.size_divisibility)
         features = self.backbone(batch.tensor)
         return DetectorOutput({name: features[name] for name in self._shapes})
+
+
+class BackboneCopy(GivenBoxes):
+    """A second backbone, whose weights' names end in ".copy" in a state dict.
+
+    detectron2 matches an ImageNet checkpoint by the ends of its names, and fails if two match.
+    Names without that ending load too.
+    """
+
+    def state_dict(self, *args: Any, **kwargs: Any) -> Any:
+        state = super().state_dict(*args, **kwargs)
+        for name in [name for name in state if name.startswith(kwargs.get("prefix", ""))]:
+            state[name + _COPY_SUFFIX] = state.pop(name)
+        return state
+
+    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *rest: Any) -> None:
+        for name in [name for name in state if name.startswith(prefix)]:
+            state[name.removesuffix(_COPY_SUFFIX)] = state.pop(name)
+        super()._load_from_state_dict(state, prefix, *rest)

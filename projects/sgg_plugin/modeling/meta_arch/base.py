@@ -17,7 +17,7 @@ from ...graph.negation import refuse_negations
 from ...layers.linear import use_fast_linear
 from ...layers.ranking import TripletRanker, all_pairs
 from ...structures import Names, Relations, Scenes, translate_columns, translate_ids
-from ..detectors import BoxLabeller, Detector, DetectorOutput
+from ..detectors import BoxLabeller, Detector, DetectorOutput, RCNNDetector
 from ..detectors.objects import ObjectFinder, distinct_rows, given_boxes, with_fields
 from ..sampling import PairSampler, match_pairs, training_boxes
 from ..scorer import BoxDescriptions, PairScorer, PairScores
@@ -85,6 +85,8 @@ class SceneGraphModel(nn.Module):
         self.object_finder = ObjectFinder(detector, labeller, vocabulary.objects, max_boxes)
         for task in tasks:
             self.object_finder.require(task)
+        if isinstance(detector, RCNNDetector):
+            detector.attach_to(self, vocabulary.objects)
 
     @property
     def device(self) -> torch.device:

@@ -60,6 +60,7 @@ class RelDN(SceneGraphModel):
             contrastive,
         )
         super().__init__(vocabulary=vocabulary, detector=detector, scorer=scorer, **kwargs)
+        self.register_load_state_dict_post_hook(_start_from_loaded_detector)
 
     @classmethod
     def from_config(cls, cfg: CfgNode) -> dict[str, Any]:
@@ -75,3 +76,15 @@ class RelDN(SceneGraphModel):
             "second_backbone": options.SECOND_BACKBONE,
             "contrastive": ContrastiveLosses(options.CONTRASTIVE_WEIGHTS, options.MARGIN),
         }
+
+
+def _start_from_loaded_detector(model: Any, incompatible: Any) -> None:
+    """After a checkpoint of the detector alone, copy its parts into the visual module again."""
+    missing, visual = set(incompatible.missing_keys), model.scorer.visual
+
+    def is_loaded(part: str) -> bool:
+        parameters = model.get_submodule(part).named_parameters(part)
+        return any(name not in missing for name, _ in parameters)
+
+    if visual is not None and is_loaded("detector") and not is_loaded("scorer"):
+        visual.start_from(model.detector)

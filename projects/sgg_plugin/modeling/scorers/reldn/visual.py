@@ -57,14 +57,29 @@ class VisualModule(nn.Module):
                 "RelDN's visual module and skip connections need feature maps of one width; "
                 "without a backbone, set model.visual=False and model.skip=False"
             )
-        self.end_heads = nn.ModuleList(self._box_head(detector, width) for _ in range(2))
+        self.end_heads = nn.ModuleList(self._box_head(width) for _ in range(2))
         self.skips = nn.ModuleList(xavier_linear(width, num_logits) for _ in range(2 * skip))
-        self.union_head = self._box_head(detector, width) if pair_mlp else None
+        self.union_head = self._box_head(width) if pair_mlp else None
         self.second_backbone = detector.copy_backbone() if pair_mlp and second_backbone else None
         if pair_mlp:
             self.first = xavier_linear(3 * width, 3 * width // 2)
             self.second = xavier_linear(3 * width // 2, width)
             self.output = xavier_linear(width, num_logits)
+        self.start_from(detector)
+
+    @torch.no_grad()
+    def start_from(self, detector: Detector) -> None:
+        """Copy the detector's backbone, and its box head's two layers where they fit."""
+        if self.second_backbone is not None:
+            self.second_backbone.load_state_dict(detector.copy_backbone().state_dict())
+        sources, channels = detector.box_layers(), next(iter(self.shapes.values())).channels
+        for head in filter(None, [*self.end_heads, self.union_head]):
+            layers = [layer for layer in head.children() if isinstance(layer, nn.Linear)]
+            if [x.weight.shape for x in sources] == [x.weight.shape for x in layers]:
+                for layer, source in zip(layers, sources, strict=True):
+                    layer.load_state_dict(source.state_dict())
+                channels_last = sources[0].weight.unflatten(1, (channels, -1)).transpose(1, 2)
+                layers[0].weight.copy_(channels_last.flatten(1))
 
     def describe_boxes(self, scenes: Scenes) -> BoxDescriptions:
         pool = FeaturePool.from_shapes(scenes.features, self.shapes, self.pool_size)
@@ -95,17 +110,10 @@ class VisualModule(nn.Module):
         logits = self.output(features)
         return PairScores(logits + _subject_plus_object(skip, pairs) if skip else logits, features)
 
-    @torch.no_grad()
-    def _box_head(self, detector: Detector, width: int) -> nn.Sequential:
-        """Two layers without the last ReLU, starting from the detector's where they fit."""
+    def _box_head(self, width: int) -> nn.Sequential:
+        """Two layers without the last ReLU."""
         channels = next(iter(self.shapes.values())).channels
         layers = [xavier_linear(channels * self.pool_size**2, width), xavier_linear(width, width)]
-        sources = detector.box_layers()
-        if [x.weight.shape for x in sources] == [x.weight.shape for x in layers]:
-            for layer, source in zip(layers, sources, strict=True):
-                layer.load_state_dict(source.state_dict())
-            channels_last = sources[0].weight.view(width, channels, -1).transpose(1, 2)
-            layers[0].weight.copy_(channels_last.flatten(1))
         return nn.Sequential(layers[0], nn.ReLU(inplace=True), layers[1])
 
 
