@@ -10,7 +10,7 @@ from detectron2.modeling.backbone.resnet import BasicBlock, ResNet
 from PIL import Image
 
 from sgg_plugin import InputError, SggError
-from sgg_plugin.checkpoint import describe_model, load_model, save_model, saving
+from sgg_plugin.checkpoint import describe_model, load_model, save_model
 from sgg_plugin.checkpoint.trust import stored_name
 from sgg_plugin.modeling import GivenBoxes
 from sgg_plugin.prediction.model_input import to_model_input
@@ -116,11 +116,10 @@ def test_a_config_cannot_enlarge_a_photo_without_limit(folder):
 
 
 def test_a_failed_save_leaves_the_old_folder_whole(saved, folder, monkeypatch):
-    def fill_the_disk(_, path):
-        path.write_bytes(b"half")
+    def fill_the_disk(_):
         raise OSError("No space left on device")
 
-    monkeypatch.setattr(saving, "save_file", fill_the_disk)
+    monkeypatch.setattr("os.fsync", fill_the_disk)
     with pytest.raises(OSError):
         save_model(*saved[:2], folder)
     assert list(folder.parent.iterdir()) == [folder]

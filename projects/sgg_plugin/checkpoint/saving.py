@@ -1,17 +1,16 @@
 """Writing a model folder."""
 
 import os
-import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from tempfile import mkdtemp
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import msgspec
+import safetensors.torch
 from detectron2.config import instantiate
 from omegaconf import DictConfig
-from safetensors.torch import save_file
 from torch import nn
 
 from ..errors import SggError
@@ -98,20 +97,16 @@ def save_model(
     if others := sorted(path for path in folder.glob("*") if path.name not in MODEL_FILES):
         raise OutputError(others[0], "saving a model here would delete it. Choose another folder")
     folder.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(mkdtemp(prefix=".partial-", dir=folder.parent))
-    try:
-        weights = {name: x.cpu().contiguous().clone() for name, x in model.state_dict().items()}
-        with atomic_path(scratch / "new" / WEIGHTS_FILE) as path:
-            save_file(weights, path)
-            shutil.copymode(path.parent, path)  # safetensors makes it private to its owner
-            path.chmod(path.stat().st_mode & 0o666)
-        with atomic_path(scratch / "new" / CONFIG_FILE) as path:
-            path.write_bytes(msgspec.yaml.encode(description.config))
-        with atomic_path(scratch / "new" / VOCABULARY_FILE) as path:
-            names = asdict(description.vocabulary)
-            path.write_bytes(msgspec.json.format(msgspec.json.encode(names)))
+    weights = {name: x.cpu().contiguous().clone() for name, x in model.state_dict().items()}
+    contents = {
+        WEIGHTS_FILE: safetensors.torch.save(weights),
+        CONFIG_FILE: msgspec.yaml.encode(description.config),
+        VOCABULARY_FILE: msgspec.json.format(msgspec.json.encode(asdict(description.vocabulary))),
+    }
+    with TemporaryDirectory(prefix=".partial-", dir=folder.parent) as scratch:
+        for name, content in contents.items():
+            with atomic_path(Path(scratch, "new", name)) as path:
+                path.write_bytes(content)
         if folder.exists():
-            folder.rename(scratch / "old")
-        (scratch / "new").rename(folder)
-    finally:
-        shutil.rmtree(scratch)
+            folder.rename(Path(scratch, "old"))
+        Path(scratch, "new").rename(folder)

@@ -147,10 +147,9 @@ def _within(graph: SceneGraph, names: Vocabulary) -> SceneGraph:
 
 
 def _captioned(graph: SceneGraph, source: SceneGraph) -> SceneGraph:
-    boxes = source.caption_boxes
-    if graph.width and graph.height and source.width and source.height:
-        boxes = boxes * ([graph.width / source.width, graph.height / source.height] * 2)
-    return replace(graph, captions=source.captions, caption_boxes=boxes)
+    if graph.width and graph.height:
+        source = source.resized(graph.width, graph.height)
+    return replace(graph, captions=source.captions, caption_boxes=source.caption_boxes)
 
 
 def _digest(*parts: object) -> str:

@@ -154,10 +154,8 @@ class _Batches(Dataset):
         self, records: list[DatasetDict], mapper: Mapper | None, collate: Callable | None
     ) -> None:
         self._records = DatasetFromList(records, copy=False)
-        self._map, self._collate = (
-            PicklableWrapper(mapper or dict),
-            PicklableWrapper(collate or list),
-        )
+        self._map = PicklableWrapper(mapper or dict)
+        self._collate = PicklableWrapper(collate or list)
 
     def __getitem__(self, step: tuple[list[int], int | None]) -> Any:
         """(the batch or None, a seed for the model, why photos were skipped), or an `SggError`."""

@@ -246,10 +246,7 @@ def _train_loader(call: DictConfig, model: nn.Module, start_iter: int) -> Iterab
         return islice(instantiate(call), start_iter, None)
     options: dict[Any, Any] = {"_target_": build_train_loader, "start_iter": start_iter}
     if target_of(call.get("mapper")) is SceneGraphMapper and not hasattr(model, "vocabulary"):
-        options["mapper"] = {
-            **call.mapper,
-            "merge_classes": True,
-        }  # a plain detector reads ids only
+        options["mapper"] = {**call.mapper, "merge_classes": True}  # a detector reads ids only
     return instantiate({**call, **options})
 
 

@@ -79,10 +79,10 @@ class SceneGraph:
         return replace(
             self,
             pairs=self.pairs[rows],
-            predicates=[self.predicates[row] for row in rows],
+            predicates=_take(self.predicates, rows),
             relation_scores=_take(self.relation_scores, rows),
             relation_features=_take(self.relation_features, rows),
-            relation_fields=_take_fields(self.relation_fields, rows),
+            relation_fields=_take(self.relation_fields, rows),
         )
 
     def select_objects(self, index: ArrayLike) -> "SceneGraph":
@@ -93,10 +93,10 @@ class SceneGraph:
         renumbered = replace(
             self,
             boxes=self.boxes[rows],
-            labels=[self.labels[row] for row in rows],
+            labels=_take(self.labels, rows),
             object_scores=_take(self.object_scores, rows),
             object_features=_take(self.object_features, rows),
-            object_fields=_take_fields(self.object_fields, rows),
+            object_fields=_take(self.object_fields, rows),
             is_crowd=_take(self.is_crowd, rows),
             pairs=new_rows[self.pairs],
         )
@@ -148,12 +148,10 @@ def _rows(index: ArrayLike) -> np.ndarray:
     return np.flatnonzero(index) if index.dtype == bool else index.astype(np.int64)
 
 
-def _take(values: np.ndarray | None, rows: np.ndarray) -> np.ndarray | None:
-    return None if values is None else values[rows]
-
-
-def _take_fields(fields: dict[str, Column], rows: np.ndarray) -> dict[str, Column]:
-    return {
-        name: column[rows] if isinstance(column, np.ndarray) else [column[row] for row in rows]
-        for name, column in fields.items()
-    }
+def _take(values: Any, rows: np.ndarray) -> Any:
+    """These rows of an array, a list, or each column of a dict. None stays None."""
+    if isinstance(values, np.ndarray):
+        return values[rows]
+    if isinstance(values, dict):
+        return {name: _take(column, rows) for name, column in values.items()}
+    return None if values is None else [values[row] for row in rows]

@@ -36,7 +36,7 @@ def repeated_images(graphs: list[SceneGraph]) -> Iterator[Problem]:
 
 def bad_boxes(graphs: list[SceneGraph]) -> Iterator[Problem]:
     """Objects and regions that are empty or leave their image."""
-    for what, name in (("object", "boxes"), ("region", "caption_boxes")):
+    for noun, name in (("object", "boxes"), ("region", "caption_boxes")):
         boxes, sizes = stack_boxes(graphs, name)
         starts = np.cumsum([0, *(len(getattr(graph, name)) for graph in graphs)])
         excess = np.maximum(-boxes[:, :2], boxes[:, 2:] - sizes).max(axis=1)
@@ -44,8 +44,8 @@ def bad_boxes(graphs: list[SceneGraph]) -> Iterator[Problem]:
         for index in np.flatnonzero(is_empty | (excess > _ROUNDING)).tolist():
             position = starts.searchsorted(index, "right") - 1
             graph, row = graphs[position], index - starts[position]
-            text = (graph.labels if what == "object" else graph.captions)[row]
-            record = f"{_record(graph)}, {what} {row}"
+            text = (graph.labels if noun == "object" else graph.captions)[row]
+            record = f"{_record(graph)}, {noun} {row}"
             described = f"{text!r} at [{', '.join(map('{:g}'.format, boxes[index].tolist()))}]"
             if is_empty[index]:
                 yield Problem("empty-box", record, f"{described} has no area")

@@ -116,13 +116,13 @@ def _frequencies(listed: Iterable[str], uses: Iterable[list[str]]) -> dict[str, 
     return dict(counts.most_common())
 
 
-def _frequency_lines(what: str, counts: dict[str, int]) -> list[str]:
+def _frequency_lines(kind: str, counts: dict[str, int]) -> list[str]:
     if not (top := max(counts.values(), default=0)):
         return []
     values = list(counts.values())
     lines = [
         "",
-        f"{len(counts):,} {what} ({values.count(0):,} unused, {values.count(1):,} used once)",
+        f"{len(counts):,} {kind} ({values.count(0):,} unused, {values.count(1):,} used once)",
     ]
     for name, count in list(counts.items())[:_SHOWN_NAMES]:
         bar = "#" * round(_BAR_LENGTH * count / top)
