@@ -41,7 +41,7 @@ def _predict(
 
     # Distinct triplets: most of the true ones, then guesses, several to a pair.
     true = zip(map(tuple, truth.pairs.tolist()), truth.predicates, strict=True)
-    triplets = dict.fromkeys(each for each in true if random.random() < 0.7)
+    triplets = dict.fromkeys(triplet for triplet in true if random.random() < 0.7)
     while len(triplets) < triplet_count:
         pairs = np.repeat(_pairs(random, box_count, triplet_count), 2, axis=0).tolist()
         guesses = zip(map(tuple, pairs), _skewed(random, PREDICATES, len(pairs)), strict=True)

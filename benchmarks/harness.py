@@ -78,6 +78,6 @@ def _with_peak_memory(work: Callable[[], Any], device: str) -> tuple[Any, int]:
 def _resident_bytes() -> int:
     process = psutil.Process()
     try:
-        return sum(each.memory_info().rss for each in [process, *process.children()])
+        return sum(member.memory_info().rss for member in [process, *process.children()])
     except psutil.NoSuchProcess:  # a child ended between the two calls
         return 0

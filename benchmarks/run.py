@@ -20,7 +20,7 @@ from benchmarks.harness import measure
 
 def all_rows() -> dict[str, Any]:
     modules = [
-        import_module(f"{rows.__name__}.{each.name}") for each in iter_modules(rows.__path__)
+        import_module(f"{rows.__name__}.{module.name}") for module in iter_modules(rows.__path__)
     ]
     return {name: row for module in modules for name, row in module.ROWS.items()}
 

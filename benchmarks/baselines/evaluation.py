@@ -63,7 +63,9 @@ def per_image_recalls(
             rows, listed = triplets(true, strict), best(triplets(predicted, strict), per_pair)
             if annotated_only:
                 pairs = {(row.subject, row.object) for row in rows}
-                listed = [each for each in listed if stands_for(each, true, False) in pairs]
+                listed = [
+                    triplet for triplet in listed if stands_for(triplet, true, False) in pairs
+                ]
             if strict:
                 results.append(mapped(rows, listed[:k], true, per_pair))
             else:
@@ -73,15 +75,15 @@ def per_image_recalls(
     metrics = {}
     for k in (20, 50, 100):
         for prefix, per_pair in (("", 1), ("ng-", None)):
-            found = outcomes(per_pair, k)
-            predicates = {row.predicate for image in found for row, _ in image}
-            metrics[f"{prefix}R@{k}"] = per_image(found, lambda row: True)
+            results = outcomes(per_pair, k)
+            predicates = {row.predicate for image in results for row, _ in image}
+            metrics[f"{prefix}R@{k}"] = per_image(results, lambda row: True)
             metrics[f"{prefix}mR@{k}"] = fmean(
-                per_image(found, lambda row, name=name: row.predicate == name)
+                per_image(results, lambda row, name=name: row.predicate == name)
                 for name in predicates
             )
-            if any(row.names in zero_shot for image in found for row, _ in image):
-                metrics[f"{prefix}zR@{k}"] = per_image(found, lambda row: row.names in zero_shot)
+            if any(row.names in zero_shot for image in results for row, _ in image):
+                metrics[f"{prefix}zR@{k}"] = per_image(results, lambda row: row.names in zero_shot)
         recall, mean = metrics[f"R@{k}"], metrics[f"mR@{k}"]
         metrics[f"F@{k}"] = 2 * recall * mean / (recall + mean) if recall else 0.0
         if boxes_given:
@@ -105,8 +107,11 @@ def pooled_recalls(images: list[Image], match: Callable[..., Outcome]) -> dict[s
 
 def open_images(images: list[Image]) -> dict[str, float]:
     lists = [
-        (triplets(true), [each for each in best(triplets(found), 2)[:100] if -each.cost > 1e-5])
-        for true, found in images
+        (
+            triplets(true),
+            [triplet for triplet in best(triplets(predicted), 2)[:100] if -triplet.cost > 1e-5],
+        )
+        for true, predicted in images
     ]
     recall = pooled([many_to_many(rows, listed[:50], both_boxes) for rows, listed in lists])
     relation, phrase = (weighted_map(lists, overlap) for overlap in (both_boxes, enclosing_box))
@@ -118,11 +123,11 @@ def weighted_map(lists: list[tuple[list[Triplet], list[Triplet]]], overlap: Over
     verdicts = defaultdict(list)
     for rows, listed in lists:
         claimed = set()
-        for each in listed:
-            overlaps = [overlap(each, row) for row in rows]
+        for triplet in listed:
+            overlaps = [overlap(triplet, row) for row in rows]
             pick = overlaps.index(max(overlaps))
             correct = overlaps[pick] > 0.5 and pick not in claimed
-            verdicts[each.predicate].append((each.cost, correct))
+            verdicts[triplet.predicate].append((triplet.cost, correct))
             if correct:
                 claimed.add(pick)
     counts = Counter(row.predicate for rows, _ in lists for row in rows)
@@ -145,13 +150,13 @@ def average_precision(verdicts: list[tuple[float, bool]], row_count: int) -> flo
 
 
 def many_to_many(rows: list[Triplet], listed: list[Triplet], overlap: Overlap) -> Outcome:
-    return [(row, any(overlap(each, row) >= 0.5 for each in listed)) for row in rows]
+    return [(row, any(overlap(triplet, row) >= 0.5 for triplet in listed)) for row in rows]
 
 
 def one_to_one(rows: list[Triplet], listed: list[Triplet], overlap: Overlap) -> Outcome:
     claimed = [False] * len(rows)
-    for each in listed:
-        overlaps = [0 if claimed[i] else overlap(each, row) for i, row in enumerate(rows)]
+    for triplet in listed:
+        overlaps = [0 if claimed[i] else overlap(triplet, row) for i, row in enumerate(rows)]
         if max(overlaps) >= 0.5:
             claimed[overlaps.index(max(overlaps))] = True
     return list(zip(rows, claimed, strict=True))
@@ -161,8 +166,8 @@ def mapped(
     rows: list[Triplet], listed: list[Triplet], true: SceneGraph, per_pair: int | None
 ) -> Outcome:
     said = defaultdict(list)
-    for each in listed:
-        said[stands_for(each, true, True)].append(each.predicate)
+    for triplet in listed:
+        said[stands_for(triplet, true, True)].append(triplet.predicate)
     return [(row, row.predicate in said[row.subject, row.object][:per_pair]) for row in rows]
 
 
@@ -192,25 +197,27 @@ def things(graph: SceneGraph) -> list[Thing]:
 
 
 def triplets(graph: SceneGraph, distinct: bool = False) -> list[Triplet]:
-    objects, found = things(graph), []
+    objects, unsorted = things(graph), []
     for row, (subject, object_) in enumerate(graph.pairs.tolist()):
         if distinct:
             subject, object_ = objects.index(objects[subject]), objects.index(objects[object_])
         score = 1.0 if graph.relation_scores is None else graph.relation_scores[row]
         ends = objects[subject], objects[object_]
-        found.append(Triplet(-score, graph.predicates[row], *ends, (subject, object_)))
+        unsorted.append(Triplet(-score, graph.predicates[row], *ends, (subject, object_)))
     if distinct:
-        found = list({each[1:]: each for each in sorted(found, reverse=True)}.values())
-    return sorted(found)
+        unsorted = list(
+            {triplet[1:]: triplet for triplet in sorted(unsorted, reverse=True)}.values()
+        )
+    return sorted(unsorted)
 
 
 def best(ranked: list[Triplet], per_pair: int | None) -> list[Triplet]:
     taken: Counter[tuple[int, int]] = Counter()
     kept = []
-    for each in ranked:
-        taken[each.pair] += 1
-        if per_pair is None or taken[each.pair] <= per_pair:
-            kept.append(each)
+    for triplet in ranked:
+        taken[triplet.pair] += 1
+        if per_pair is None or taken[triplet.pair] <= per_pair:
+            kept.append(triplet)
     return kept
 
 

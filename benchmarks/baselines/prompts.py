@@ -27,7 +27,7 @@ def position(network: RelationTransformer, boxes: Tensor, union: Tensor) -> Tens
     w, h, width, height = x2 - x1, y2 - y1, right - left, bottom - top
     corners = [(x1 - left) / width, (y1 - top) / height, (x2 - left) / width, (y2 - top) / height]
     sizes = [w / width, h / height, w / h]
-    terms = [(2 * each - 1).asinh() for each in corners] + [each.log() for each in sizes]
+    terms = [(2 * x - 1).asinh() for x in corners] + [x.log() for x in sizes]
     return network.position(torch.stack(terms, dim=1))
 
 
@@ -35,8 +35,8 @@ def transform(network: RelationTransformer, tokens: Tensor) -> Tensor:
     for layer in network.layers:
         normed = layer.attention_norm(tokens)
         query, key, value = (
-            each.view(len(tokens), network.heads, -1).transpose(0, 1)
-            for each in (layer.query(normed), *layer.key_value(normed).chunk(2, dim=1))
+            x.view(len(tokens), network.heads, -1).transpose(0, 1)
+            for x in (layer.query(normed), *layer.key_value(normed).chunk(2, dim=1))
         )
         weights = (query @ key.mT / query.shape[2] ** 0.5).softmax(dim=2)
         tokens = tokens + layer.output((weights @ value).transpose(0, 1).flatten(1))
@@ -44,7 +44,9 @@ def transform(network: RelationTransformer, tokens: Tensor) -> Tensor:
     return network.norm(tokens)
 
 
-def relate(network: RelationTransformer, scenes: Scenes, looks: Tensor, s: int, o: int) -> Tensor:
+def relate(
+    network: RelationTransformer, scenes: Scenes, roi_features: Tensor, s: int, o: int
+) -> Tensor:
     """(3, D): h_s, h_so and h_o."""
     boxes = scenes.boxes
     union = torch.cat([boxes[[s, o], :2].amin(dim=0), boxes[[s, o], 2:].amax(dim=0)])
@@ -54,11 +56,11 @@ def relate(network: RelationTransformer, scenes: Scenes, looks: Tensor, s: int, 
     top_left, bottom_right = sorted([s, o], key=lambda row: float(boxes[row, :2].sum()))
 
     def tokens(rows: list[int], kind: int) -> Tensor:
-        return looks[rows] + position(network, boxes[rows], union) + network.kinds[kind]
+        return roi_features[rows] + position(network, boxes[rows], union) + network.kinds[kind]
 
     context = tokens(others, CONTEXT)
-    ends = [tokens([top_left], ANCHOR), context, tokens([bottom_right], ANCHOR)]
-    h_t, *_, h_b = transform(network, torch.cat(ends))
+    sequence = [tokens([top_left], ANCHOR), context, tokens([bottom_right], ANCHOR)]
+    h_t, *_, h_b = transform(network, torch.cat(sequence))
     whole = appearance(network, scenes, union[None]) + position(network, union[None], union)
     h_so = transform(network, torch.cat([whole + network.kinds[UNION], context]))[0]
     return torch.stack([h_t, h_so, h_b] if top_left == s else [h_b, h_so, h_t])
@@ -80,12 +82,12 @@ def probabilities(scorer: PromptScorer, scenes: Scenes, pairs: Tensor) -> Tensor
     encoders, predicates = scorer.encoders, scenes.vocabulary.predicates
     image, text = encoders.image, encoders.text
     names = [scenes.vocabulary.objects[label] for label in scenes.labels.tolist()]
-    looks = appearance(image, scenes, scenes.boxes)
-    ends = scorer.relatedness.describe(looks, F.normalize(text.encode(names)))
+    roi_features = appearance(image, scenes, scenes.boxes)
+    role_features = scorer.relatedness.describe(roi_features, F.normalize(text.encode(names)))
     predicate_vectors = text.encode(predicates)
     rows = []
     for s, o in pairs.tolist():
-        triple = relate(image, scenes, looks, s, o)
+        triple = relate(image, scenes, roi_features, s, o)
         if isinstance(scorer, HardPrompt):
             query = encoders.projection(triple.mean(dim=0)) + scorer.projection(triple.flatten())
             keys = text.encode([f"{names[s]} {predicate} {names[o]}" for predicate in predicates])
@@ -93,4 +95,4 @@ def probabilities(scorer: PromptScorer, scenes: Scenes, pairs: Tensor) -> Tensor
             query = read_at_mask(text, scorer.decoder(triple[None])[0], names[s], names[o])
             keys = predicate_vectors
         rows.append((F.cosine_similarity(query[None], keys) / scorer.temperature).softmax(dim=0))
-    return torch.stack(rows) * scorer.relatedness(scenes, ends, pairs).sigmoid()[:, None]
+    return torch.stack(rows) * scorer.relatedness(scenes, role_features, pairs).sigmoid()[:, None]

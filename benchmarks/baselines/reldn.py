@@ -118,7 +118,7 @@ def contrastive_losses(logits, anchors, outcomes, partner_classes, margin=0.2):
             add(1, positives & (partner_classes == label), negatives & (partner_classes == label))
         for predicate in outcomes[positives].unique():
             add(2, positives & (outcomes == predicate), negatives & (predicted == predicate))
-    return torch.stack([sum(each, logits.sum() * 0) / (len(each) + 1) for each in hinges])
+    return torch.stack([sum(terms, logits.sum() * 0) / (len(terms) + 1) for terms in hinges])
 
 
 def match_pairs(boxes, labels, relations):
@@ -138,7 +138,7 @@ def training_losses(scorer, scenes, relations, samples):
     outcomes, is_subject, is_object = match_pairs(scenes.boxes, scenes.labels, relations)
     main, *sides = pair_lists = [sample.nonzero() for sample in samples]
     main_logits, *side_logits = scorer(scenes, torch.cat(pair_lists)).split(
-        [len(each) for each in pair_lists]
+        [len(pairs) for pairs in pair_lists]
     )
     contrastive = 0
     for side, is_partner in enumerate([is_object, is_subject]):

@@ -46,9 +46,9 @@ def evaluator(device: str, image_count: int = 5_000) -> Comparison:
     )
 
 
-def _agree(ours: Report, theirs: dict[str, float]) -> bool:
+def _agree(actual: Report, expected: dict[str, float]) -> bool:
     names = [f"{metric}@{k}" for metric in ("R", "mR") for k in (20, 50, 100)]
-    return all(abs(ours.metrics[f"ng-{name}"] - 100 * theirs[name]) < 1e-9 for name in names)
+    return all(abs(actual.metrics[f"ng-{name}"] - 100 * expected[name]) < 1e-9 for name in names)
 
 
 def _sgbench_truth(graphs: Sequence[SceneGraph]) -> dict:

@@ -75,11 +75,13 @@ def prompt_inference(device: str, prompt: str) -> Comparison:
         top = scores.topk(TOP_K)
         return top.values, pairs[top.indices], predicates[top.indices]
 
-    def agree(ours: tuple[Tensor, ...], theirs: tuple[Tensor, ...]) -> bool:
-        triplets = [sorted(torch.column_stack(each[1:]).tolist()) for each in (ours, theirs)]
+    def agree(actual: tuple[Tensor, ...], expected: tuple[Tensor, ...]) -> bool:
+        triplets = [
+            sorted(torch.column_stack(ranking[1:]).tolist()) for ranking in (actual, expected)
+        ]
         return (
             triplets[0] == triplets[1]
-            and torch.allclose(ours[0], theirs[0], atol=1e-4)
+            and torch.allclose(actual[0], expected[0], atol=1e-4)
             and recalls["recall"] >= recalls["recall_all_pairs"] - MOST_RECALL_LOST
         )
 

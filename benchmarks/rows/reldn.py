@@ -35,14 +35,14 @@ def random_boxes(count):
 
 
 def scene_of(boxes, labels, device):
-    found = Instances(
+    detections = Instances(
         (HEIGHT, WIDTH), pred_boxes=Boxes(boxes), pred_classes=labels, scores=torch.ones(len(boxes))
     )
     features = {
-        name: torch.randn(1, 256, HEIGHT // it.stride, WIDTH // it.stride, device=device)
-        for name, it in _Pyramid().output_shape().items()
+        name: torch.randn(1, 256, HEIGHT // shape.stride, WIDTH // shape.stride, device=device)
+        for name, shape in _Pyramid().output_shape().items()
     }
-    return Scenes.join([found.to(device)], NAMES, features)
+    return Scenes.join([detections.to(device)], NAMES, features)
 
 
 @torch.no_grad()
@@ -52,9 +52,11 @@ def all_logits(model, scenes, pairs):
     return torch.cat([model.scorer(scenes, boxes, chunk).logits for chunk in chunks])
 
 
-def close(ours, theirs):
+def close(actual, expected):
     """To a thousandth of the largest value, in each of the results."""
-    pairs = zip(ours, theirs, strict=True) if isinstance(ours, tuple) else [(ours, theirs)]
+    pairs = (
+        zip(actual, expected, strict=True) if isinstance(actual, tuple) else [(actual, expected)]
+    )
     return all((a - b).abs().max() <= 1e-3 * b.abs().max() for a, b in pairs)
 
 
@@ -77,7 +79,7 @@ def head_training_step(device):
     relations = Relations(all_pairs(20)[torch.randperm(380)[:15]], torch.randint(50, [15]))
     relations, scorer = relations.to(device), model.scorer
     # The paper trains the backbone that unions are pooled from, so the maps need gradients.
-    trained = [*scorer.parameters(), *(each.requires_grad_() for each in scenes.features.values())]
+    trained = [*scorer.parameters(), *(x.requires_grad_() for x in scenes.features.values())]
 
     def sample():
         torch.manual_seed(0)
@@ -92,14 +94,14 @@ def head_training_step(device):
 
     # The baseline is handed the same samples ready-made, so that the results can be compared.
     targets, main = sample()
-    samples = [each[0] for each in (main, *scorer.contrastive.sample(targets))]
+    samples = [mask[0] for mask in (main, *scorer.contrastive.sample(targets))]
 
     def baseline():
         plain_scorer = plain.PlainScorer(scorer)
         return with_gradients(plain.training_losses(plain_scorer, scenes, relations, samples))
 
-    def agree(ours, theirs):  # a ReLU at its kink may fall either way, so compare in the norm
-        return all((a - b).norm() <= 0.01 * b.norm() for a, b in zip(ours, theirs, strict=True))
+    def agree(actual, expected):  # a ReLU at its kink may fall either way, so compare in the norm
+        return all((a - b).norm() <= 0.01 * b.norm() for a, b in zip(actual, expected, strict=True))
 
     return Comparison(tuned, baseline, agree)
 
@@ -108,10 +110,8 @@ def contrastive(device):
     """One side's three losses and their gradient, for 256 pairs with 64 anchors."""
     torch.manual_seed(0)
     logits = torch.randn(256, 51, device=device, requires_grad=True)
-    outcomes = torch.randint(1, 51, [256]) * (torch.arange(256) < 128)
-    rest = [
-        it.to(device) for it in (torch.randint(64, [256]), outcomes, torch.randint(-1, 8, [256]))
-    ]
+    labels = torch.randint(1, 51, [256]) * (torch.arange(256) < 128)
+    rest = [x.to(device) for x in (torch.randint(64, [256]), labels, torch.randint(-1, 8, [256]))]
 
     def with_gradient(function):
         losses = function(logits, *rest)

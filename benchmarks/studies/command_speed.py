@@ -34,7 +34,7 @@ def commands(scratch):
             if line[0] == "convert":
                 line[2].unlink(missing_ok=True)
             times.append(seconds(sgg, *line))
-        print(f"sgg {' '.join(Path(each).name for each in line[:2])}: {min(times):.2f} s")
+        print(f"sgg {' '.join(Path(word).name for word in line[:2])}: {min(times):.2f} s")
 
 
 def iterations(scratch):
@@ -45,7 +45,7 @@ def iterations(scratch):
         seconds(sys.executable, *script, *settings)
         rows = map(json.loads, (output / "metrics.json").read_text().splitlines())
         steps, waits = zip(
-            *((it["time"], it["data_time"]) for it in rows if "time" in it), strict=True
+            *((row["time"], row["data_time"]) for row in rows if "time" in row), strict=True
         )
         share = median(waits) / median(steps)
         print(

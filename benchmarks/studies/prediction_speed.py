@@ -64,7 +64,7 @@ def share(photos, scratch):
 
 
 def cold(photos, scratch):
-    seconds = min(command("predict", photos[0], "--output", scratch / str(it)) for it in range(2))
+    seconds = min(command("predict", photos[0], "--output", scratch / str(run)) for run in range(2))
     print(f"one photo, from the command's start: {seconds:.1f} s")
 
 

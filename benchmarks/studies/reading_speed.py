@@ -136,7 +136,7 @@ MEASUREMENTS = {
     "reldn": (write_reldn, lambda at: _counted(read_annotations(_reldn_files(at)[0]).graphs)),
     "json.load": (
         write_reldn,
-        lambda at: f"{len([json.load(each.open()) for each in _reldn_files(at)])} files",
+        lambda at: f"{len([json.load(path.open()) for path in _reldn_files(at)])} files",
     ),
     "inspect": (
         write_vg150,

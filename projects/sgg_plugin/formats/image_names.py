@@ -115,7 +115,7 @@ class _Endings:
         endings = endings_of(path)
         for longer, ending in pairwise(endings[: max(0, len(endings) - min_folders)]):
             if positions := self._shortened.get(ending):
-                # Paths that know both train/ and test/ do not mean the one by the other.
+                # If both train/ and test/ are listed, train/a.jpg must not match test/a.jpg.
                 parent = posixpath.dirname(self.paths[positions[0]].removesuffix(f"/{ending}"))
                 sibling = posixpath.dirname(posixpath.join(parent, longer))
                 if len(positions) > 1 or sibling not in self._folders:

@@ -93,7 +93,7 @@ def read_lines(
             is passed here rather than raised.
     """
     names = _TidyNames()
-    # A pipe cannot be read twice, so each of its lines has to speak for itself.
+    # A pipe cannot be read twice, so ids or positions are decided line by line.
     file_meaning = cache(partial(_meaning_in_file, path)) if os.path.isfile(path) else None
     with taken_for("jsonl"):
         for number, text in _numbered_lines(path):
@@ -178,7 +178,7 @@ def _numbered_lines(path: PathName) -> Iterator[tuple[int, str]]:
 def _meaning_in_file(path: PathName) -> str:
     def records() -> Iterator[dict[str, Any]]:
         for _, text in _numbered_lines(path):
-            with suppress(msgspec.DecodeError, UnicodeError, RecursionError):  # raised in its turn
+            with suppress(msgspec.DecodeError, UnicodeError, RecursionError):  # reported later
                 yield _to_record(text)
 
     return object_ids.meaning_in_file(records())

@@ -71,7 +71,7 @@ def in_true_pixels(truth: Truth, resized: Predictions, scored: np.ndarray) -> Pr
                 f"told. If the photo is turned by its EXIF tag, name its folder with "
                 f"{option('images')}. Or give the predicted boxes and sizes in the truth's pixels"
             )
-    # True boxes in a corner fit either size. One choice for all such images flatters no model.
+    # True boxes in a corner fit either size. Choosing image by image would inflate recall.
     if doubtful:
         as_stated = _pack(truth, {image: resized[image] for image in doubtful})
         if _matched(truth, _pack(truth, doubtful)) >= _matched(truth, as_stated):
@@ -86,7 +86,7 @@ def require_true_scale(truth: Truth, sample: Predictions) -> None:
     total, before = int(is_sampled.sum()), _matched(truth, predicted)
     if before * _MIN_GAIN > total:
         return
-    outcomes = []
+    candidates = []
     for unit, sides in _units(truth, predicted):
         scaled = replace(predicted, boxes=predicted.boxes * np.tile(sides, 2))
         if (factor := _commonest_factor(truth, scaled)) is None:
@@ -99,9 +99,9 @@ def require_true_scale(truth: Truth, sample: Predictions) -> None:
         is_clear = after - before >= 3 * after**0.5 and after >= max(before * _MIN_GAIN, total / 10)
         is_exact = not (unit or before) and _matched(truth, scaled, _EXACT_IOU) == total > 1
         if is_clear or is_exact:
-            outcomes.append((after, f"{unit} / {1 / factor:.4g}" if unit else f"{factor:.3g}"))
-    if outcomes:
-        after, factor_text = max(outcomes, key=lambda outcome: outcome[0])
+            candidates.append((after, f"{unit} / {1 / factor:.4g}" if unit else f"{factor:.3g}"))
+    if candidates:
+        after, factor_text = max(candidates, key=lambda candidate: candidate[0])
         resized = [image for image in sample if is_resized(sample[image], truth.sizes[image])]
         cause = f" ({_two_sizes(sample[resized[0]], truth.sizes[resized[0]])})" if resized else ""
         raise SggError(

@@ -76,7 +76,7 @@ class Tally:
         """As stated, or else judged by how closely the predicted objects repeat the true ones."""
         if self.stated_task:
             return self.stated_task
-        # Not all, as models clip and round the boxes that they are given.
+        # 90% is enough, since models clip and round the boxes that they are given.
         if self.counts["given boxes"] <= 0.9 * self.counts["boxes"]:
             return "sgdet"
         same_labels = self.counts["given labels"] >= 0.99 * self.counts["given boxes"]
@@ -85,7 +85,7 @@ class Tally:
     def hits(self, rule: str, ks: Sequence[int]) -> np.ndarray:
         """(rows, K), whether each row is hit by the first k predictions."""
         ranks = self.first_hits[rule]
-        if self.triplets:  # they are the lists, whose improbable ends do not count
+        if self.triplets:  # under Open Images, a hit below MIN_PROBABILITY does not count
             lengths = np.bincount(self._probable_triplets.images, minlength=len(self.received))
             ranks = np.where(ranks < lengths[self._row_images], ranks, NEVER)
         return ranks[:, None] < np.array(ks)

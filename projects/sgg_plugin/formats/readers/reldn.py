@@ -101,15 +101,15 @@ def documents(annotations: Annotations, path: Path) -> dict[Path, object]:
 
 def _relations(graph: SceneGraph, vocabulary: Vocabulary) -> list[dict]:
     boxes = plain_numbers(graph.boxes[:, [1, 3, 0, 2]] - np.array([0, 1, 0, 1]))
-    ends = [
+    objects = [
         {"category": vocabulary.object_ids[label], "bbox": box}
         for label, box in zip(graph.labels, boxes, strict=True)
     ]
     return [
         {
             "predicate": vocabulary.predicate_ids[name],
-            "subject": ends[subject],
-            "object": ends[object_],
+            "subject": objects[subject],
+            "object": objects[object_],
         }
         for (subject, object_), name in zip(graph.pairs.tolist(), graph.predicates, strict=True)
     ]
@@ -176,8 +176,8 @@ def _infer_order(source: Source, images: dict[str, GraphBuilder]) -> str:
             continue
         detected = np.reshape(images[file_name].boxes if file_name in images else [], (1, -1, 4))
         for order in matches:
-            ends = np.reshape(_corners(triplets[:50], order), (-1, 1, 4))
-            matches[order] += (np.abs(ends - detected) <= 1.01).all(axis=2).any(axis=1).sum()
+            corners = np.reshape(_corners(triplets[:50], order), (-1, 1, 4))
+            matches[order] += (np.abs(corners - detected) <= 1.01).all(axis=2).any(axis=1).sum()
         if (total := total + 2 * len(triplets[:50])) > 500:
             break
     source.record = ""

@@ -230,11 +230,11 @@ def _add_relations(
     rows, counts = _spans(source, first, last, len(tables.predicates))
     predicates = list(map(names.__getitem__, tables.predicates[rows].tolist()))
     image_rows = np.repeat(np.arange(len(graphs)), counts)
-    ends = tables.relationships[rows].astype(np.int64)
-    pairs = ends - tables.img_to_first_box[images][image_rows, None]
+    box_rows = tables.relationships[rows].astype(np.int64)
+    pairs = box_rows - tables.img_to_first_box[images][image_rows, None]
     for graph, end, count in zip(graphs, counts.cumsum().tolist(), counts.tolist(), strict=True):
         graph.pairs, graph.predicates = pairs[end - count : end], predicates[end - count : end]
-    is_dangling = (pairs < 0) | (ends > tables.img_to_last_box[images][image_rows, None])
+    is_dangling = (pairs < 0) | (box_rows > tables.img_to_last_box[images][image_rows, None])
     for position in np.unique(image_rows[is_dangling.any(axis=1)]):
         graph = graphs[position]
         is_valid = ((graph.pairs >= 0) & (graph.pairs < len(graph.labels))).all(axis=1)

@@ -52,7 +52,7 @@ def find_anchors(captioned: Tensor, regions: Tensor) -> tuple[Tensor, Tensor]:
     if len(regions):
         pairs = torch.triu_indices(len(regions), len(regions), device=regions.device).T
         spans = aligned_iou(captioned[:, None], enclosing_boxes(*regions[pairs].unbind(dim=1)))
-        # A region spans the same box with each that it contains; the larger ends win such ties.
+        # A region paired with any that it contains has the same union; larger regions win the tie.
         sizes = aligned_iou(captioned[:, None], regions)[:, pairs].sum(dim=2)
         best = (spans + 1e-3 * sizes).argmax(dim=1)
         anchors, unmatched = pairs[best], spans.gather(1, best[:, None])[:, 0] < MATCH_IOU

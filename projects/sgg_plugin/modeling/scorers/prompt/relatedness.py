@@ -21,9 +21,7 @@ class Relatedness(nn.Module):
 
     def describe(self, roi_features: Tensor, names: Tensor) -> Tensor:
         """N boxes' features and unit name vectors -> (N, 2, width), as subject and as object."""
-        roi_features = (
-            roi_features * roi_features.shape[1] ** -0.5
-        )  # to the scale of the geometry features
+        roi_features = roi_features * roi_features.shape[1] ** -0.5  # to the geometry's scale
         return self.ends(torch.cat([roi_features, names], dim=1)).unflatten(1, (2, -1))
 
     def forward(self, scenes: Scenes, role_features: Tensor, pairs: Tensor) -> Tensor:
