@@ -63,11 +63,13 @@ def test_the_training_page(tmp_path, monkeypatch):
 
 
 def test_the_architecture_pages_own_scorer_trains_and_predicts(tmp_path):
-    files = ["corner_scorer.py", "corner_config.py"]
-    for name, code in zip(files, blocks("docs/architecture.md", "python"), strict=True):
+    files = ["corner_scorer.py", "corner_config.py", "table.py"]
+    programs = [*blocks("docs/architecture.md", "python"), blocks("docs/own-data.md", "python")[-1]]
+    for name, code in zip(files, programs, strict=True):
         (tmp_path / name).write_text(code)
     (tmp_path / "tools").symlink_to(ROOT / "tools")
-    Image.fromarray(skimage.data.coffee()).save(tmp_path / "photo.jpg")
+    (tmp_path / "datasets/own/images").mkdir(parents=True)
+    Image.fromarray(skimage.data.coffee()).save(tmp_path / "datasets/own/images/coffee.png")
 
     def run_command(command):
         program, *arguments = shlex.split(command)
