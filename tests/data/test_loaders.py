@@ -54,6 +54,14 @@ def test_skipped_batches_are_not_mapped():
     assert len(mapped) == 4
 
 
+def test_boxes_that_cannot_be_pixels_are_refused_for_any_mapper():
+    boxes = [dict(bbox=[0.1, 0.2, 0.5, 0.9]), dict(bbox=[0.3, 0.1, 0.8, 0.7])]
+    records = [dict(width=640, height=480, annotations=boxes)] * 4
+    with pytest.raises(SggError, match="check_boxes=False"):
+        batches(1, records=records)
+    assert len(batches(1, records=records, check_boxes=False)) == 1
+
+
 @pytest.fixture
 def photos(tmp_path):
     """Three JPEGs, of which the second is cut short."""

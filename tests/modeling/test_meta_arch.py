@@ -8,7 +8,7 @@ from detectron2.engine import DefaultPredictor
 from detectron2.modeling import build_model
 from detectron2.utils.events import EventStorage
 
-from sgg_plugin import SggError, Vocabulary
+from sgg_plugin import GraphVisualizer, SggError, Vocabulary
 from sgg_plugin.data import load_annotations
 from sgg_plugin.modeling import RelDN, add_sgg_config
 from sgg_plugin.structures import to_scene_graph
@@ -137,6 +137,8 @@ def test_yacs_builds_it_for_the_default_predictor():
     assert isinstance(model, RelDN)
     assert model.vocabulary == load_annotations("synthetic_val").vocabulary
     assert model.scorer.semantic.bias.any()
-    output = DefaultPredictor(cfg)(np.full((50, 70, 3), 99, np.uint8))
+    photo = np.full((50, 70, 3), 99, np.uint8)
+    output = DefaultPredictor(cfg)(photo)
     assert output["instances"].image_size == (50, 70)
-    assert len(output["relations"]) > 0
+    drawn = [text.get_text() for text in GraphVisualizer(photo).draw_graph(output).ax.texts]
+    assert to_scene_graph({}, output).predicates[0] in drawn

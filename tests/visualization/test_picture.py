@@ -77,7 +77,7 @@ def test_what_finds_no_room_is_counted():
     relations = [(0, "on", row) for row in range(1, 30)]
     words = [text.get_text() for text in drawn_texts((640, 480), make_graph(objects, relations))[1]]
     assert words[-2] == "and 14 more"
-    assert words[-1].startswith("no room for")
+    assert words[-1].removeprefix("labels left out: ").isdigit()
 
 
 def test_boxes_land_on_their_pixels():

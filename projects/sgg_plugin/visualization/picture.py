@@ -178,7 +178,7 @@ class GraphVisualizer(Visualizer):
         if listed < count:
             notes.append(f"and {count - listed:,} more")
         if unlabelled:
-            notes.append(f"no room for {unlabelled:,} of the objects")
+            notes.append(f"labels left out: {unlabelled:,}")
         for row, note in enumerate(notes, listed):
             self._draw_row([(note, _NOTE_COLOUR, None)], row)
 
