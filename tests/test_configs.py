@@ -88,6 +88,16 @@ def test_the_papers_recipe_trains_a_detector_and_then_relations(name, standard_d
     assert {key.split("/")[0] for key in metrics if "R@50" in key} == {"predcls", "sgcls", "sgdet"}
 
 
+@pytest.mark.parametrize("scorer", ["motifs", "transformer", "vctree", "imp", "penet"])
+def test_the_standard_scorers_recipes_train(scorer, standard_datasets, tmp_path):
+    two_steps(shrunk("vg150/faster_rcnn_x101_fpn.py"), tmp_path / "detector")
+    config = shrunk(f"vg150/{scorer}.py")
+    config.model.detector.weights = str(tmp_path / "detector/model")
+    config.model.scorer.update(hidden_dim=8, union_channels=4)
+    config.model.max_boxes = 4
+    assert {"loss_predicate", "sgdet/R@50"} < two_steps(config, tmp_path / "relations").keys()
+
+
 @pytest.mark.parametrize(
     "name",
     [

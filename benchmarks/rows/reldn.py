@@ -17,14 +17,14 @@ NAMES = Vocabulary(map(str, range(150)), map(str, range(50)))
 HEIGHT, WIDTH = 800, 1216
 
 
-class _Pyramid(Detector):
+class Pyramid(Detector):
     def output_shape(self):
         return {f"p{level}": ShapeSpec(channels=256, stride=2**level) for level in range(2, 6)}
 
 
 def paper_sized_model(device):
     torch.manual_seed(0)
-    return RelDN(vocabulary=NAMES, detector=_Pyramid(), contrastive=ContrastiveLosses()).to(device)
+    return RelDN(vocabulary=NAMES, detector=Pyramid(), contrastive=ContrastiveLosses()).to(device)
 
 
 def random_boxes(count):
@@ -40,7 +40,7 @@ def scene_of(boxes, labels, device):
     )
     features = {
         name: torch.randn(1, 256, HEIGHT // shape.stride, WIDTH // shape.stride, device=device)
-        for name, shape in _Pyramid().output_shape().items()
+        for name, shape in Pyramid().output_shape().items()
     }
     return Scenes.join([detections.to(device)], NAMES, features)
 

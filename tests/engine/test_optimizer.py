@@ -1,7 +1,8 @@
+import pytest
 import torch
 from torch import nn
 
-from sgg_plugin.engine.optimizer import parameter_groups
+from sgg_plugin.engine.optimizer import clipped_sgd, parameter_groups
 
 
 def test_groups_keep_the_order_that_released_checkpoints_rely_on():
@@ -18,3 +19,12 @@ def test_groups_keep_the_order_that_released_checkpoints_rely_on():
         dict(params=["2.weight"], lr=0.5),
         dict(params=["2.bias"], lr=2, weight_decay=0),
     ]
+
+
+def test_clipping_limits_the_norm_of_all_gradients_together():
+    layer = nn.Linear(1, 1)
+    nn.init.zeros_(layer.weight), nn.init.zeros_(layer.bias)
+    optimizer = clipped_sgd(parameter_groups(layer, base_lr=1), max_norm=5)
+    (30 * layer.weight + 40 * layer.bias).sum().backward()
+    optimizer.step()
+    assert [layer.weight.item(), layer.bias.item()] == pytest.approx([-3, -4])

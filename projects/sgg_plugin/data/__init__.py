@@ -3,6 +3,7 @@
 from . import builtin, synthetic
 from .catalog import (
     count_classes,
+    count_predicates,
     count_relations,
     dataset_vocabulary,
     load_annotations,
@@ -20,6 +21,7 @@ __all__ = [
     "build_test_loader",
     "build_train_loader",
     "count_classes",
+    "count_predicates",
     "count_relations",
     "dataset_vocabulary",
     "hold_out",

@@ -1,6 +1,7 @@
 """Scene graph datasets in detectron2's `DatasetCatalog` and `MetadataCatalog`."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
@@ -18,6 +19,7 @@ from ..formats import Annotations, read_annotations, repair_sizes
 from ..graph import Vocabulary
 from ..graph.frequencies import count_triplets
 from .dicts import DatasetDict, from_dataset_dicts, to_dataset_dicts
+from .resampling import bi_level_resampling
 
 DatasetNames = str | Sequence[str]
 
@@ -128,20 +130,34 @@ def count_relations(names: DatasetNames, overlapping_only: bool = False) -> np.n
     return counts
 
 
+def count_predicates(names: DatasetNames) -> dict[str, int]:
+    """Each predicate's number of relations in the datasets together."""
+    graphs = (graph for name in as_names(names) for graph in load_annotations(name).graphs)
+    counts = Counter(predicate for graph in graphs for predicate in graph.predicates)
+    return {predicate: counts[predicate] for predicate in dataset_vocabulary(names).predicates}
+
+
 def load_dataset_dicts(
-    names: DatasetNames, need_images: bool = True, filter_empty: bool = False
+    names: DatasetNames,
+    need_images: bool = True,
+    filter_empty: bool = False,
+    resample_below: float = 0.0,
+    drop_rate: float = 0.9,
 ) -> list[DatasetDict]:
     """The dicts for a data loader, with `register_scene_graphs`' keys. Vocabularies may differ.
 
     Args:
         need_images: find missing images and wrong sizes now, and not hours into training.
         filter_empty: leave out images without boxes or regions.
+        resample_below, drop_rate: `bi_level_resampling` of the predicates below this share.
     """
     records = []
     for name in as_names(names):
         loaded = _graph_loader(name)(check_photos=need_images)
         if need_images:
             _require_images(load_annotations(name), loaded)
+        if resample_below > 0:
+            loaded = bi_level_resampling(loaded, resample_below, drop_rate)
         records += loaded
     if filter_empty:
         records = [record for record in records if record["annotations"] or record["regions"]]

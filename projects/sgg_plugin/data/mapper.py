@@ -89,6 +89,8 @@ class SceneGraphMapper:
             vocabulary = Vocabulary(self.merged_classes, vocabulary.predicates)
         instances = Instances(size, gt_boxes=object_boxes, gt_classes=classes)
         edges = Relations(torch.from_numpy(relations[:, ::2]), torch.from_numpy(predicates))
+        if "drop_rates" in record:  # from `bi_level_resampling`
+            edges.dropped = torch.from_numpy(np.random.rand(len(edges)) < record.pop("drop_rates"))
         captioned = Instances(size, gt_boxes=region_boxes, captions=np.array(captions, object))
         if self.is_train:
             is_crowd = torch.tensor([entry.get("iscrowd", 0) for entry in objects]).bool()

@@ -39,6 +39,7 @@ class ScorerGraph(nn.Module):
         if model.scorer.reads_box_features:
             raise SggError("a scorer that reads the detector's box features cannot be exported")
         self.scorer, self.objects = model.scorer, vocabulary.objects
+        self.long_tail = model.long_tail
         self.names = model.scored_vocabulary(vocabulary)
         self.columns = [1 + self.names.predicate_ids[name] for name in vocabulary.predicates]
         self.shapes = model.detector.output_shape() if model.scorer.reads_pixels else {}
@@ -60,6 +61,7 @@ class ScorerGraph(nn.Module):
             boxes, labels, scores, image_index, image_size[None], counts, self.names, features
         )
         logits, pair_features = self.scorer(scenes, self.scorer.describe_boxes(scenes), pairs)
+        logits = self.long_tail.adjust(logits, self.names.predicates)
         return self.scorer.probabilities(logits)[:, self.columns], pair_features
 
     def example(self, count: int, width: int, height: int) -> tuple:

@@ -6,7 +6,7 @@ from math import prod
 from typing import Any
 
 from detectron2.solver.build import get_default_optimizer_params, reduce_param_groups
-from torch import nn
+from torch import nn, optim
 
 
 def parameter_groups(
@@ -28,3 +28,15 @@ def parameter_groups(
     # These come last, so the parameters keep the model's order, which checkpoints rely on.
     groups += get_default_optimizer_params(model, weight_decay_norm=0.0, weight_decay_bias=0.0)
     return reduce_param_groups(groups)
+
+
+def clipped_sgd(params: list[dict[str, Any]], max_norm: float, **options: Any) -> optim.SGD:
+    """SGD that first limits the norm of the whole gradient. detectron2 clips tensor by tensor."""
+    optimizer = optim.SGD(params, **options)
+    parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
+
+    def clip(*_: Any) -> None:
+        nn.utils.clip_grad_norm_(parameters, max_norm)
+
+    optimizer.register_step_pre_hook(clip)
+    return optimizer

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
 
@@ -10,6 +11,12 @@ def pad(rows: Tensor, counts: list[int], value: float = 0.0) -> Tensor:
     if len(set(counts)) == 1:
         return rows.unflatten(0, (len(counts), counts[0]))
     return pad_sequence(list(rows.split(counts)), batch_first=True, padding_value=value)
+
+
+def pad_nonempty(rows: Tensor, counts: list[int]) -> tuple[Tensor, Tensor]:
+    """`pad` of (N, D), and the lengths (images,), for layers that need a row in every image."""
+    batch = pad(rows, counts)
+    return F.pad(batch, (0, 0, 0, int(not len(rows)))), torch.tensor(counts).clamp(min=1)
 
 
 def unpad(batch: Tensor, counts: list[int]) -> Tensor:

@@ -45,7 +45,16 @@ class FeaturePool:
 
     def __call__(self, boxes: Tensor, image_index: Tensor) -> Tensor:
         """(R, 4) boxes in the (R,) images -> (R, size * size * C), with channels last."""
-        level = self._level(boxes)
+        return self._pool(boxes, image_index, self._level(boxes))
+
+    def from_all_levels(self, boxes: Tensor, image_index: Tensor) -> Tensor:
+        """Each box pooled from every map: (R, maps * C, size, size), in channels-last memory."""
+        shape = (len(boxes), self.size, self.size, self.table.shape[1])
+        levels = (torch.full_like(image_index, level) for level in range(len(self.strides)))
+        maps = [self._pool(boxes, image_index, level).view(shape) for level in levels]
+        return torch.cat(maps, dim=3).permute(0, 3, 1, 2)
+
+    def _pool(self, boxes: Tensor, image_index: Tensor, level: Tensor) -> Tensor:
         extent = self.extents[level]
         cells, weights = self._taps(boxes / self.strides[level, None] - 0.5, extent)
         first_row = self.first_rows[level] + image_index * extent[:, 0] * extent[:, 1]

@@ -17,19 +17,25 @@ from .detectors import (
     VGGBoxHead,
     ZooRCNN,
 )
+from .long_tail import LongTail
 from .meta_arch import PromptSGG, RelDN, SceneGraphModel, VisualRelationPretraining
 from .resize import ResizeIntoRange
 from .roi_heads import DuplicateRemoval, RelationBoxHead, RelationROIHeads
 from .sampling import PairSampler
 from .scorer import PairScorer
 from .scorers.factorised import FactorisedScorer
+from .scorers.imp import IMP
 from .scorers.motifs import Motifs
+from .scorers.penet import PENet
 from .scorers.prompt import HardPrompt, RelationTransformer, SoftPrompt, VisualRelationModel
 from .scorers.reldn import ContrastiveLosses
+from .scorers.transformer import Transformer
+from .scorers.vctree import VCTree
 from .selection import EnglishSelector, TripletSelector
 from .text import BertTextEncoder, SiglipTextEncoder, TinyTextEncoder
 
 __all__ = [
+    "IMP",
     "BertTextEncoder",
     "BoxLabeller",
     "ContrastiveLosses",
@@ -40,9 +46,11 @@ __all__ = [
     "FactorisedScorer",
     "GivenBoxes",
     "HardPrompt",
+    "LongTail",
     "Motifs",
     "OpenVocabularyDetector",
     "OwlLabeller",
+    "PENet",
     "PairSampler",
     "PairScorer",
     "PromptSGG",
@@ -57,8 +65,10 @@ __all__ = [
     "SoftPrompt",
     "TimmBackbone",
     "TinyTextEncoder",
+    "Transformer",
     "TripletRanker",
     "TripletSelector",
+    "VCTree",
     "VGGBoxHead",
     "VisualRelationModel",
     "VisualRelationPretraining",

@@ -53,6 +53,7 @@ class PairTargets:
         annotated: (B, N, N), the true pairs themselves.
         is_subject, is_object: (B, N), boxes that match a true subject, or a true object.
         starts: (B,) each image's first row in `Scenes`.
+        label_weights: (1 + predicates,) each label's weight in the cross-entropy, if they differ.
     """
 
     eligible: Tensor
@@ -61,6 +62,7 @@ class PairTargets:
     is_subject: Tensor
     is_object: Tensor
     starts: Tensor
+    label_weights: Tensor | None = None
 
     def gather(self, sample: Tensor) -> tuple[Tensor, tuple[Tensor, ...]]:
         """The sample's pairs (P, 2) as rows of `Scenes`, and its (image, subject, object) index."""
@@ -77,7 +79,8 @@ def match_pairs(
     """Give each pair the predicate of the true triplet that it matches best, if any.
 
     A pair matches as in evaluation: both classes agree and both IoUs reach 0.5. Equally good
-    triplets, such as several predicates on one pair, are drawn at random.
+    triplets, such as several predicates on one pair, are drawn at random. A pair that matches
+    `dropped` triplets alone is not eligible.
 
     Args:
         scenes: each image's `training_boxes`, of which the first `true_counts` are true.
@@ -101,9 +104,14 @@ def match_pairs(
     roles = match_iou.new_zeros(batch, 2, size).index_add(0, image, match_iou) > 0
     annotated = torch.zeros_like(eligible)
     annotated[image, truth.pairs[:, 0], truth.pairs[:, 1]] = True
+    pair_labels = _best_labels(match_iou, image, truth.predicates, batch)
+    if truth.dropped is not None:
+        is_related, kept_iou = pair_labels > 0, match_iou * ~truth.dropped[:, None, None]
+        pair_labels = _best_labels(kept_iou, image, truth.predicates, batch)
+        eligible &= is_related == (pair_labels > 0)
     return PairTargets(
         eligible=eligible,
-        labels=_best_labels(match_iou, image, truth.predicates, batch),
+        labels=pair_labels,
         annotated=annotated,
         is_subject=roles[:, 0],
         is_object=roles[:, 1],

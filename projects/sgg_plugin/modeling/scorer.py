@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ..structures import Scenes
+from .detectors import Detector
 from .sampling import PairTargets
 
 
@@ -55,6 +56,9 @@ class PairScorer(nn.Module):
     checks_photo = False
     multi_label = False
 
+    def attach(self, detector: Detector) -> None:
+        """Build the layers whose shapes depend on the detector. The model calls it, once."""
+
     def describe_boxes(self, scenes: Scenes) -> BoxDescriptions:
         """The work that does not depend on the pair. It is called once a batch."""
         return BoxDescriptions(scenes.boxes)
@@ -77,8 +81,19 @@ class PairScorer(nn.Module):
         pairs, index = targets.gather(sample)
         boxes = self.describe_boxes(scenes)
         logits = self(scenes, boxes, pairs).logits
+        return self.classification_losses(scenes, boxes, logits, targets.labels[index], targets)
+
+    def classification_losses(
+        self,
+        scenes: Scenes,
+        boxes: BoxDescriptions,
+        logits: Tensor,
+        labels: Tensor,
+        targets: PairTargets,
+    ) -> dict[str, Tensor]:
+        """The usual `losses`, from the sampled pairs' `logits` and `labels`."""
         loss = mean_binary_cross_entropy if self.multi_label else mean_cross_entropy
-        losses = {"loss_predicate": loss(logits, targets.labels[index])}
+        losses = {"loss_predicate": loss(logits, labels, targets.label_weights)}
         if boxes.logits is not None:
             assert scenes.gt_classes is not None and scenes.is_labelled is not None
             rows = (~scenes.is_labelled).nonzero()[:, 0]
@@ -87,13 +102,16 @@ class PairScorer(nn.Module):
         return losses
 
 
-def mean_cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
+def mean_cross_entropy(logits: Tensor, labels: Tensor, weights: Tensor | None = None) -> Tensor:
     """Mean cross-entropy. With no rows it is 0, and still reaches every weight, as DDP needs."""
-    return F.cross_entropy(logits.float(), labels, reduction="sum") / max(len(labels), 1)
+    return F.cross_entropy(logits.float(), labels, weights, reduction="sum") / max(len(labels), 1)
 
 
-def mean_binary_cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
+def mean_binary_cross_entropy(
+    logits: Tensor, labels: Tensor, weights: Tensor | None = None
+) -> Tensor:
     """As `mean_cross_entropy`, where each class competes with the first alone."""
     odds, targets = logits.float() - logits[:, :1], F.one_hot(labels, logits.shape[1]).float()
-    loss = F.binary_cross_entropy_with_logits(odds[:, 1:], targets[:, 1:], reduction="sum")
+    weights = None if weights is None else weights[labels, None]
+    loss = F.binary_cross_entropy_with_logits(odds[:, 1:], targets[:, 1:], weights, reduction="sum")
     return loss / max(len(labels), 1)

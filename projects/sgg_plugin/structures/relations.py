@@ -20,6 +20,7 @@ class Relations:
         predicates: (R,) positions in `Vocabulary.predicates`.
         scores: (R,) triplet scores, in predictions.
         features: (R, D) pair features, on request.
+        dropped: (R,) in training, true for those that resampling keeps out of the loss.
 
     Example:
         instances, relations = instances[keep], relations.among(keep)
@@ -30,6 +31,7 @@ class Relations:
     ) -> None:
         self.pairs, self.predicates, self.scores = pairs, predicates, scores
         self.features: Tensor | None = None
+        self.dropped: Tensor | None = None
         vars(self).update(fields)
 
     def get_fields(self) -> dict[str, Any]:

@@ -19,6 +19,7 @@ from ...layers.ranking import TripletRanker, all_pairs
 from ...structures import Names, Relations, Scenes, translate_columns, translate_ids
 from ..detectors import BoxLabeller, Detector, DetectorOutput, RCNNDetector
 from ..detectors.objects import ObjectFinder, distinct_rows, given_boxes, with_fields
+from ..long_tail import LongTail
 from ..sampling import PairSampler, match_pairs, training_boxes
 from ..scorer import BoxDescriptions, PairScorer, PairScores
 from ..selection import TripletSelector
@@ -44,6 +45,7 @@ class SceneGraphModel(nn.Module):
         vocabulary: the names that the model trains on, and predicts by default.
         labeller: names boxes whose classes the detector does not know.
         selector: how `Predictor` cuts the ranking down to a short graph.
+        long_tail: favours rare predicates, in the loss or at inference.
         overlapping_only: in SGDet, pair only boxes that overlap, if any do.
         max_boxes: the most detections an image that take part.
         train_on_detections: train on the detector's boxes as well as the true ones.
@@ -63,6 +65,7 @@ class SceneGraphModel(nn.Module):
         sampler: PairSampler | None = None,
         ranker: TripletRanker | None = None,
         selector: TripletSelector | None = None,
+        long_tail: LongTail | None = None,
         tasks: Sequence[str] = ("sgdet",),
         overlapping_only: bool = False,
         max_boxes: int = 100,
@@ -74,10 +77,11 @@ class SceneGraphModel(nn.Module):
         if not vocabulary.predicates:
             raise SggError("the training data has no predicate")
         self.vocabulary, self.tasks = vocabulary, tuple(tasks)
+        scorer.attach(detector)
         self.detector, self.scorer, self.labeller = detector, use_fast_linear(scorer), labeller
         self.sampler, self.ranker = sampler or PairSampler(), ranker or TripletRanker()
         self.selector = selector or TripletSelector()
-        self.overlapping_only = overlapping_only
+        self.long_tail, self.overlapping_only = long_tail or LongTail(), overlapping_only
         self.train_on_detections = train_on_detections and detector.finds_boxes
         if not scorer.open_vocabulary:
             self.vocabulary_check = VocabularyCheck(vocabulary)
@@ -206,7 +210,7 @@ class SceneGraphModel(nn.Module):
         results = []
         for x, objects, start in zip(batched_inputs, instances, scenes.starts, strict=True):
             pairs = self.scorer.shortlist(scenes, boxes, self._pairs(objects, task) + start)
-            score = self._pair_scores(scenes, boxes, pairs)
+            score = partial(self._adjusted, self._pair_scores(scenes, boxes, pairs), scenes)
             keep = torch.arange(len(objects), device=self.device)
             if task != "sgdet":  # given boxes all stay, but an unnamed one is in no triplet
                 pairs = pairs[(objects.pred_classes[pairs - start] >= 0).all(dim=1)]
@@ -279,6 +283,12 @@ class SceneGraphModel(nn.Module):
             return pairs[(overlaps > 0) | ~overlaps.any()]
         return pairs
 
+    def _adjusted(
+        self, score: Callable[[Tensor], PairScores], scenes: Scenes, pairs: Tensor
+    ) -> PairScores:
+        logits, features = score(pairs)
+        return PairScores(self.long_tail.adjust(logits, scenes.vocabulary.predicates), features)
+
     def _pair_scores(
         self, scenes: Scenes, boxes: BoxDescriptions, pairs: Tensor
     ) -> Callable[[Tensor], PairScores]:
@@ -327,10 +337,12 @@ class SceneGraphModel(nn.Module):
         source, target = vocabulary.predicates, scenes.vocabulary.predicates
         relations = [x["relations"].to(self.device) for x in batched_inputs]
         relations = [
-            Relations(x.pairs, translate_ids(x.predicates, source, target)) for x in relations
+            Relations(x.pairs, translate_ids(x.predicates, source, target), dropped=x.dropped)
+            for x in relations
         ]
         true_counts = [len(x) for x in targets]
         pair_targets = match_pairs(scenes, true_counts, relations, self.overlapping_only)
+        pair_targets.label_weights = self.long_tail.label_weights(target, self.device)
         return outputs.losses | self.scorer.losses(scenes, pair_targets, self.sampler(pair_targets))
 
     def _detector_targets(self, targets: Instances, names: Names) -> Instances:

@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 from ...graph import Vocabulary
 from ...structures import Scenes
+from ..long_tail import adjust_logits
 from ..sampling import PairTargets
 from ..scorer import BoxDescriptions, PairScorer, PairScores, mean_cross_entropy
 from ..text import TextEncoder, WordVectors
@@ -25,8 +26,7 @@ class FactorisedScorer(PairScorer):
     Args:
         known: the names in training. Their vectors are saved with the model.
         counts: from `data.count_relations`, in the ids of `known`.
-        balance: trades R for mR, at inference only. A predicate's probability is weighted by
-            1 + balance x (mean count / its count), which maximises R + balance x mR.
+        balance: `LongTail`'s, with the counts that are saved among this scorer's weights.
         object_phrases, predicate_phrases: see `WordVectors`.
         members: networks that train apart and are averaged. Annotators choose freely among
             near synonyms, and several small networks fit less of that noise than one large one.
@@ -79,15 +79,16 @@ class FactorisedScorer(PairScorer):
         logits, features = zip(*self._member_scores(scenes, boxes, pairs), strict=True)
         mean = torch.stack(logits).float().log_softmax(dim=2).mean(dim=0)
         if self.balance:
-            balanced = self._balanced(mean[:, 1:], scenes.vocabulary.predicates)
-            mean = torch.cat([mean[:, :1], balanced], dim=1)
+            rarity = self.rarity[self.predicates.rows_of(scenes.vocabulary.predicates)]
+            mean = adjust_logits(mean, rarity, balance=self.balance)
         return PairScores(mean, torch.cat(features, dim=1))
 
     def losses(self, scenes: Scenes, targets: PairTargets, sample: Tensor) -> dict[str, Tensor]:
         pairs, index = targets.gather(sample)
         scores = self._member_scores(scenes, self.describe_boxes(scenes), pairs)
         labels = targets.labels[index].repeat(len(scores))
-        return {"loss_predicate": mean_cross_entropy(torch.cat([x.logits for x in scores]), labels)}
+        logits = torch.cat([x.logits for x in scores])
+        return {"loss_predicate": mean_cross_entropy(logits, labels, targets.label_weights)}
 
     def _member_scores(
         self, scenes: Scenes, boxes: BoxDescriptions, pairs: Tensor
@@ -96,12 +97,6 @@ class FactorisedScorer(PairScorer):
         sizes = scenes.image_sizes[scenes.image_index[pairs[:, 0]]]
         geometry = pair_geometry(corners[pairs], sizes)
         return [member(geometry, pairs, *x) for member, x in zip(self.members, terms, strict=True)]
-
-    def _balanced(self, logits: Tensor, names: tuple[str, ...]) -> Tensor:
-        """Favour rare predicates, but keep each pair's chance of having any relation."""
-        rarity = self.rarity[self.predicates.rows_of(names)]
-        shares = (logits + (self.balance * rarity).log1p()).log_softmax(dim=1)
-        return shares + logits.logsumexp(dim=1, keepdim=True)
 
     def _rarity(self, known: Vocabulary, counts: np.ndarray | None) -> Tensor:
         """By row of `self.predicates`, then one entry, the median, for any other name."""

@@ -88,9 +88,10 @@ class PromptScorer(PairScorer):
         errors = F.binary_cross_entropy_with_logits(related, is_related, reduction="sum")
         [rows] = labels.nonzero(as_tuple=True)
         logits = self._prompt(scenes, boxes, pairs[rows]).logits
+        weights = None if targets.label_weights is None else targets.label_weights[1:]
         return {
             "loss_related": errors / max(len(rows), 1),
-            "loss_predicate": mean_cross_entropy(logits, labels[rows] - 1)
+            "loss_predicate": mean_cross_entropy(logits, labels[rows] - 1, weights)
             if len(rows)
             else idle_loss(self, pairs.device),
         }

@@ -56,7 +56,8 @@ class RelDNScorer(PairScorer):
         pairs, index = targets.gather(reduce(or_, sides, sample))
         logits = self(scenes, self.describe_boxes(scenes), pairs).logits
         rows = sample[index].nonzero()[:, 0]
-        loss = mean_cross_entropy(logits.index_select(0, rows), targets.labels[index][rows])
+        labels = targets.labels[index][rows]
+        loss = mean_cross_entropy(logits.index_select(0, rows), labels, targets.label_weights)
         return {"loss_predicate": loss} | self.contrastive(
             logits, scenes.matched_labels, targets, index, sides
         )

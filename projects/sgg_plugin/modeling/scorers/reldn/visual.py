@@ -14,6 +14,7 @@ from ....layers.xavier import xavier_linear
 from ....structures import Scenes
 from ...detectors import Detector
 from ...scorer import BoxDescriptions, PairScores
+from ..box_head import BoxHead
 
 SLOPE = 0.1
 
@@ -57,9 +58,10 @@ class VisualModule(nn.Module):
                 "RelDN's visual module and skip connections need feature maps of one width; "
                 "without a backbone, set model.visual=False and model.skip=False"
             )
-        self.end_heads = nn.ModuleList(self._box_head(width) for _ in range(2))
+        channels = next(iter(self.shapes.values())).channels
+        self.end_heads = nn.ModuleList(BoxHead(channels, pool_size, width) for _ in range(2))
         self.skips = nn.ModuleList(xavier_linear(width, num_logits) for _ in range(2 * skip))
-        self.union_head = self._box_head(width) if pair_mlp else None
+        self.union_head = BoxHead(channels, pool_size, width) if pair_mlp else None
         self.second_backbone = detector.copy_backbone() if pair_mlp and second_backbone else None
         if pair_mlp:
             self.first = xavier_linear(3 * width, 3 * width // 2)
@@ -72,14 +74,9 @@ class VisualModule(nn.Module):
         """Copy the detector's backbone, and its box head's two layers where they fit."""
         if self.second_backbone is not None:
             self.second_backbone.load_state_dict(detector.copy_backbone().state_dict())
-        sources, channels = detector.box_layers(), next(iter(self.shapes.values())).channels
-        for head in filter(None, [*self.end_heads, self.union_head]):
-            layers = [layer for layer in head.children() if isinstance(layer, nn.Linear)]
-            if [x.weight.shape for x in sources] == [x.weight.shape for x in layers]:
-                for layer, source in zip(layers, sources, strict=True):
-                    layer.load_state_dict(source.state_dict())
-                channels_last = sources[0].weight.unflatten(1, (channels, -1)).transpose(1, 2)
-                layers[0].weight.copy_(channels_last.flatten(1))
+        for head in self.modules():
+            if isinstance(head, BoxHead):
+                head.start_from(detector)
 
     def describe_boxes(self, scenes: Scenes) -> BoxDescriptions:
         pool = FeaturePool.from_shapes(scenes.features, self.shapes, self.pool_size)
@@ -109,12 +106,6 @@ class VisualModule(nn.Module):
         features = F.leaky_relu_(self.second(first), SLOPE)
         logits = self.output(features)
         return PairScores(logits + _subject_plus_object(skip, pairs) if skip else logits, features)
-
-    def _box_head(self, width: int) -> nn.Sequential:
-        """Two layers without the last ReLU."""
-        channels = next(iter(self.shapes.values())).channels
-        layers = [xavier_linear(channels * self.pool_size**2, width), xavier_linear(width, width)]
-        return nn.Sequential(layers[0], nn.ReLU(inplace=True), layers[1])
 
 
 def _subject_plus_object(terms: list[Tensor], pairs: Tensor) -> Tensor:

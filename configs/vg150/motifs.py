@@ -1,0 +1,10 @@
+"""Neural Motifs with the reference's settings. Train faster_rcnn_x101_fpn.py first."""
+
+from sgg_plugin.modeling import Motifs
+
+from ..common.scorer_recipe import model_of, schedule
+
+model = model_of(Motifs)
+dataloader, optimizer, lr_multiplier, train = schedule(
+    "motifs", lr_per_image=0.01, images=12, drops=[30_000, 40_000], max_iter=50_000
+)

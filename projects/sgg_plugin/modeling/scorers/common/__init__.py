@@ -1,0 +1,1 @@
+"""What Motifs, Transformer, IMP, VCTree and PE-Net share."""
