@@ -42,6 +42,7 @@ setup(
         "pi-heif>=1,<2",
         "pillow>=10,<14",
         "python-calamine>=0.12,<1",
+        "pyyaml>=6,<7",
         "tabulate>=0.9,<1",
         "tqdm>=4.60,<5",
     ],
@@ -58,6 +59,7 @@ setup(
         "export": ["onnx>=1.17,<2", "onnxruntime>=1.20,<2", "onnxscript>=0.5.6,<1"],
         "dev": [
             "import-linter>=2,<3",
+            "markdown-it-py>=3,<5",
             "openpyxl>=3.1,<4",
             "playwright>=1.40,<2",
             "types-PyYAML>=6,<7",

@@ -385,12 +385,132 @@ def coco_results(folder):
     return save(folder / "results.json", results)
 
 
+def vcoco_own(folder):
+    content = _interactions("annotations", origin=0)
+    for entry, name in zip(content["annotations"], content.pop("filenames"), strict=True):
+        entry.update(actions=entry.pop("verb"), objects=entry.pop("object"), file_name=name)
+    content |= {"classes": content.pop("verbs"), "images": list(SCENES)}
+    del content["size"]
+    return save(folder / "instances_vcoco_test.json", content)
+
+
+def categories(folder):
+    lists = {"categories": OBJECTS, "rel_categories": PREDICATES}
+    content = {
+        key: [{"id": n, "name": name} for n, name in enumerate(names, 1)]
+        for key, names in lists.items()
+    }
+    return save(folder / "categories.json", content)
+
+
+def ppdm(folder):
+    categories(folder)
+    content = [
+        {
+            "file_name": f"{key}.jpg",
+            "annotations": [{"bbox": box, "category_id": label + 1} for label, box in objects],
+            "hoi_annotation": [
+                dict(subject_id=s, object_id=o, category_id=p + 1) for s, p, o in relations
+            ],
+        }
+        for key, (_, objects, relations) in SCENES.items()
+    ]
+    return save(folder / "interactions.json", content)
+
+
+def generic_json(folder):
+    content = [
+        {
+            "image_path": f"{key}.jpg",
+            "width": size[0],
+            "height": size[1],
+            "objects": [
+                {"id": row + 1, "name": OBJECTS[label], "bbox": _named_xywh(box)}
+                for row, (label, box) in enumerate(objects)
+            ],
+            "relationships": [
+                dict(subject_id=s + 1, predicate=PREDICATES[p], object_id=o + 1)
+                for s, p, o in relations
+            ],
+        }
+        for key, (size, objects, relations) in SCENES.items()
+    ]
+    return save(folder / "scenes.json", content)
+
+
+def label_studio(folder):
+    tasks = []
+    for key, (size, objects, relations) in SCENES.items():
+        results = [
+            dict(
+                id=f"r{row}",
+                type="rectanglelabels",
+                original_width=size[0],
+                original_height=size[1],
+            )
+            | {
+                "value": {
+                    name: 100 * _xywh(box)[at] / size[at % 2]
+                    for at, name in enumerate(["x", "y", "width", "height"])
+                }
+                | {"rectanglelabels": [OBJECTS[label]]}
+            }
+            for row, (label, box) in enumerate(objects)
+        ]
+        results += [
+            dict(type="relation", from_id=f"r{s}", to_id=f"r{o}", labels=[PREDICATES[p]])
+            for s, p, o in relations
+        ]
+        data = {"image": f"/data/upload/3/0a1b2c3d-{key}.jpg"}
+        tasks.append({"id": key, "annotations": [{"result": results}], "data": data})
+    return save(folder / "export.json", tasks)
+
+
+def sgb_custom(folder):
+    photos(folder)
+    resized = {11: (800, 600), 12: (600, 768)}
+    content = {
+        position: {
+            "bbox": [
+                (np.multiply(box, resized[key] * 2) / (size * 2)).tolist() for _, box in objects
+            ],
+            "bbox_labels": [label + 1 for label, _ in objects],
+            "bbox_scores": [0.5] * len(objects),
+            "rel_pairs": [[s, o] for s, _, o in relations],
+            "rel_labels": [p + 1 for _, p, _ in relations],
+            "rel_scores": [0.5] * len(relations),
+        }
+        for position, (key, (size, objects, relations)) in enumerate(SCENES.items())
+    }
+    info = {
+        "idx_to_files": [f"/elsewhere/{key}.jpg" for key in SCENES],
+        "ind_to_classes": ["__background__", *OBJECTS],
+        "ind_to_predicates": ["__background__", *PREDICATES],
+    }
+    save(folder / "custom_data_info.json", info)
+    return save(folder / "custom_prediction.json", content)
+
+
+def yolo(folder):
+    save(folder / "classes.txt", "\n".join(OBJECTS))
+    for key, ((width, height), objects, _) in SCENES.items():
+        lines = [
+            f"{label} {(x1 + x2) / 2 / width} {(y1 + y2) / 2 / height} "
+            f"{(x2 - x1) / width} {(y2 - y1) / height}\n"
+            for label, (x1, y1, x2, y2) in objects
+        ]
+        path = save(folder / f"{key}.txt", "".join(lines))
+    return path
+
+
 # The writers of the files that hold EXPECTED, with each one's format.
 FORMAT_OF = {
     **{each: each.__name__ for each in (jsonl, coco, vrd, reldn, reltr, vg150, visual_genome)},
     **{each: each.__name__ for each in (gqa, psg, pysgg, open_images, bottom_up, table)},
+    **{each: each.__name__ for each in (ppdm, generic_json, label_studio, sgb_custom)},
     reldn_adapted: "reldn",
     visual_genome_graphs: "visual_genome",
     hico_det: "hoi",
     vcoco_full: "hoi",
+    vcoco_own: "hoi",
 }

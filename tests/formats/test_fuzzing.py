@@ -13,7 +13,7 @@ from sgg_plugin.formats.reading import formats
 from tests.formats import samples
 
 ROUNDS = int(os.environ.get("SGG_FUZZ_ROUNDS", 25))
-WRITERS = [*samples.FORMAT_OF, samples.regions, samples.coco_results]
+WRITERS = [*samples.FORMAT_OF, samples.regions, samples.coco_results, samples.yolo]
 VALUES = [
     *(None, True, -1, 0, 1, 0.5, 10**6, 2**63, 10**30, -1e308, 1e308, float("nan")),
     *("", " ", "x", "7", "nan", "-inf", "\0", "\ud800", "../x", "/", "x" * 5000, "9" * 5000),
@@ -60,14 +60,16 @@ def try_everything(path, rng):
             assert np.isfinite(graph.boxes).all()
             assert ((graph.pairs >= 0) & (graph.pairs < len(graph.labels))).all()
             assert set(graph.labels) <= set(report.annotations.vocabulary.objects)
-        target = rng.choice(["jsonl", "coco", "reldn", "table"])
+        target = rng.choice(["jsonl", "coco", "reldn", "table", "label_studio"])
         convert(path, path.parent / "out" / str(rng.random()), target, format=format_)
 
 
 @pytest.mark.parametrize("write", WRITERS)
 def test_damaged_files(write, tmp_path):
     path, rng = write(tmp_path), random.Random(write.__name__)
-    files = sorted(each for each in tmp_path.iterdir() if each.is_file() and each.suffix != ".h5")
+    files = sorted(
+        each for each in tmp_path.iterdir() if each.is_file() and each.suffix not in (".h5", ".jpg")
+    )
     for _ in range(ROUNDS):
         victim = path if path in files and rng.random() < 0.6 else rng.choice(files)
         clean = victim.read_bytes()

@@ -37,7 +37,7 @@ def test_coco_relations_may_name_their_predicate(tmp_path):
     [
         (samples.jsonl, "relations", "connections"),
         (samples.jsonl, "relations", "Relations"),
-        (samples.jsonl, "objects", "detections"),
+        (samples.jsonl, "objects", "things"),
         (samples.coco, "rel_annotations", "connections"),
         (samples.psg, "relations", "triplets"),
         (samples.psg, "relations", "edges"),

@@ -20,7 +20,8 @@ TEXT_SAMPLES = [write for write in EVERY_SAMPLE if write is not samples.vg150]
 
 
 def test_each_format_has_a_sample():
-    assert {*samples.FORMAT_OF.values(), "coco_results"} == set(formats())
+    others = {"coco_results", "yolo", "sgb_results", "sgbench"}
+    assert {*samples.FORMAT_OF.values(), *others} == set(formats())
 
 
 @pytest.mark.parametrize("write", EVERY_SAMPLE)
@@ -48,7 +49,7 @@ def test_sizes_come_from_the_file_or_the_photos(write, tmp_path):
 @pytest.mark.parametrize("write", TEXT_SAMPLES)
 def test_files_as_windows_saves_them(write, tmp_path):
     path = write(tmp_path)
-    for entry in [entry for entry in tmp_path.iterdir() if entry.is_file()]:
+    for entry in [entry for entry in tmp_path.iterdir() if entry.suffix not in ("", ".jpg")]:
         text = entry.read_text() + "\n\n"
         entry.write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
         entry.rename(entry.with_suffix(entry.suffix.upper()))
@@ -87,14 +88,13 @@ def test_another_encoding_of_json_is_named(write, tmp_path):
         ('{"images": [],\n "annotations": [,]}', r"line 2: .* near"),
         ('{"images": [', "cut short"),
         ('{"pictures": []}  ', "no known annotation format.*pictures.*--format"),
-        ('[{"file_name": "a.jpg", "objects": []}]', "a line of its own"),
         ('```json\n{"file_name": "a.jpg"}\n```', "line 1: '```json' is no JSON object"),
         (f'# {"long " * 60}\n{{"file_name": "a", "subject": 0, "object": 1}}', "remove comments"),
         ("PK\x03\x04", "is an archive"),
         ("[" * 100_000, "nested too deeply"),
         ('{"images": [{"id": 1}], "annotations": []}', r"images\[0\]: .*`file_name`"),
     ],
-    ids=range(10),
+    ids=range(9),
 )
 def test_a_bad_file_is_named_with_the_cause(content, message, tmp_path):
     with pytest.raises(InputError, match=f"bad.json.*{message}"):
@@ -140,7 +140,7 @@ def test_a_workbook(write, tmp_path):
 @pytest.mark.parametrize("write", TEXT_SAMPLES)
 def test_gzipped_files_and_companions(write, tmp_path):
     path = write(tmp_path)
-    for file in [file for file in tmp_path.iterdir() if file.is_file()]:
+    for file in [file for file in tmp_path.iterdir() if file.suffix not in ("", ".jpg")]:
         file.with_name(f"{file.name}.gz").write_bytes(gzip.compress(file.read_bytes()))
         file.unlink()
     path = path.with_name(f"{path.name}.gz")
@@ -162,7 +162,8 @@ def test_a_git_lfs_pointer_is_named(name, tmp_path):
     ("content", "format_"),
     [
         ('[{"id": 1, "objects": [{"name": "cat"}]}]', "visual_genome"),
-        ('[{"file_name": "a", "annotations": [{"bbox": [1, 2, 3, 4]}]}]', "coco_results"),
+        ('[{"file_name": "a", "bbox": [1, 2, 3]}]', "coco_results"),
+        ('[{"file_name": "a", "annotations": [{"bbox": [1, 2, 3]}]}]', "generic_json"),
         ('{"file_name": 7}', "jsonl"),
         ('{"file_name": "a", "width": NaN}\n{"file_name": "b"}', "jsonl"),
         (

@@ -18,6 +18,16 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     ),
     "attributes": dict(action="store_const", const=True, help="Open Images: keep the `is` rows"),
     "coco": dict(metavar="FILE", help="COCO results: the file that names images and categories"),
+    "names": dict(help="what class ids mean: a file of names, or coco, hico or vcoco"),
+    "dataset": dict(
+        metavar="FILE", help="another tool's predictions: the annotations they are for"
+    ),
+    "test_size": dict(
+        metavar=("SHORT", "LONG"),
+        nargs=2,
+        type=int,
+        help="custom_prediction.json: the sides that photos were resized to (default: 600 1000)",
+    ),
 }
 
 

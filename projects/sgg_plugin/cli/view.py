@@ -8,7 +8,7 @@ from ._reading import add_reading_options, reading_options
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the arguments of `sgg view`."""
-    parser.add_argument("results", metavar="RESULTS", help="a folder of results, or a .jsonl file")
+    parser.add_argument("results", metavar="RESULTS", help="their folder, or a file in any format")
     parser.add_argument("--truth", metavar="ANNOTATIONS")
     parser.add_argument("--output", metavar="FILE", help="(default: RESULTS/index.html)")
     parser.add_argument("--overwrite", action="store_true", help="replace another file at FILE")
@@ -20,6 +20,8 @@ def run(arguments: argparse.Namespace) -> None:
     from ..formats import read_annotations
     from ..prediction import view
 
-    truth = arguments.truth and read_annotations(arguments.truth, **reading_options(arguments))
-    options = dict(truth=truth, images=arguments.images or (), overwrite=arguments.overwrite)
+    options = reading_options(arguments)  # they are the truth's, if there is one
+    if arguments.truth:
+        options = dict(truth=read_annotations(arguments.truth, **options))
+    options |= dict(images=arguments.images or (), overwrite=arguments.overwrite)
     print(printable(str(view(arguments.results, arguments.output, **options))))

@@ -41,11 +41,13 @@ class Annotations:
 
     Attributes:
         vocabulary: the file's own name lists in their order, or else the names in use.
+        name_lists: those lists whole, as ids count in them. They are empty if the file has none.
         image_folders: where the graphs' `file_name`s may lie, in the order to try.
         problems: each fault that made the reader leave out or change something.
         notes: what else the reader decided or did not read.
         category_ids: the number that a COCO file gives each object name.
         relative_boxes: whether the format stores boxes as shares of the image's size.
+        box_orders: those that the boxes may be in, where a format leaves that to the file.
         box_units: the units of the file's boxes, if the user stated them or all are fractions.
         files: the file, its companions, and the others that were read with it.
         excluded: the graphs that the option `exclude` left out.
@@ -66,6 +68,8 @@ class Annotations:
     unusable: set[str] = field(default_factory=set, repr=False)
     box_units: str | None = None
     excluded: list[SceneGraph] = field(default_factory=list, repr=False)
+    name_lists: Vocabulary = field(default_factory=Vocabulary, repr=False)
+    box_orders: tuple[str, ...] = field(default=(), repr=False)
 
     @property
     def usable_graphs(self) -> list[SceneGraph]:

@@ -1,6 +1,6 @@
 """The parts from which readers assemble graphs."""
 
-from collections.abc import Iterable, Sequence, Sized
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from itertools import chain
 
 import numpy as np
@@ -46,7 +46,7 @@ class GraphBuilder:
         self._scores: dict[int, float] = {}
         self._pairs: list[tuple[int, int]] = []
         self._predicates: list[str] = []
-        self._relation_scores: dict[int, float] = {}
+        self._relation_scores: list[float] = []
         self._captions: list[str] = []
         self._caption_boxes: list[Box] = []
 
@@ -107,16 +107,14 @@ class GraphBuilder:
         if not tidy(predicate):
             self.source.report("no-predicate", "a relation without a predicate is left out")
             return
+        if self._pairs and (score is not None) != bool(self._relation_scores):
+            raise self.source.error(f"only some of the relations of {self.file_name} have a score")
         if score is not None:
-            self._relation_scores[len(self._pairs)] = score
+            self._relation_scores.append(score)
         if fields:
             self._relation_fields[len(self._pairs)] = fields
         self._pairs.append((subject, object_))
         self._predicates.append(predicate)
-
-    def has_relation_scores(self) -> bool | None:
-        """Whether any relation so far has a score, or None if there is no relation yet."""
-        return bool(self._relation_scores) if self._pairs else None
 
     def describe(self, caption: str, box: Box) -> None:
         """Add a region with its caption."""
@@ -137,7 +135,7 @@ class GraphBuilder:
             pairs=_table(self._pairs, 2, np.int64),
             predicates=self._predicates,
             object_scores=_scores(self._scores, len(self.labels)),
-            relation_scores=_scores(self._relation_scores, len(self._pairs)),
+            relation_scores=np.array(self._relation_scores) if self._relation_scores else None,
             is_crowd=np.isin(np.arange(len(self.labels)), self._crowds) if self._crowds else None,
             caption_boxes=_table(self._caption_boxes, 4, float) if self._captions else _NO_BOXES,
             captions=self._captions,
@@ -149,20 +147,22 @@ class GraphBuilder:
 
 
 class NameList(dict[Id, str]):
-    """The names that a list's positions stand for.
+    """The names that ids stand for: a list's positions, counted from `first`, or a mapping's keys.
 
-    A position outside the list is an error, not a problem to report: it usually means that all
+    An id outside the list is an error, not a problem to report: it usually means that all
     ids are off by one, and so that all other names are wrong too.
     """
 
-    def __init__(self, source: Source, kind: str, names: Iterable[str], first: int = 0) -> None:
-        super().__init__(enumerate(names, first))
-        self._source, self._kind, self._first = source, kind, first
+    def __init__(
+        self, source: Source, kind: str, names: Iterable[str] | Mapping[Id, str], first: int = 0
+    ) -> None:
+        super().__init__(names if isinstance(names, Mapping) else enumerate(names, first))
+        self._source, self._kind = source, kind
 
     def __missing__(self, position: Id) -> str:
         raise self._source.error(
             f"the {self._kind} id {position} is not among the {len(self)} names, "
-            f"which are counted from {self._first}"
+            f"which are counted from {next(iter(self), 0)}"
         )
 
 

@@ -50,13 +50,14 @@ def convert(
 
     Args:
         output: a file, or a folder for "reldn". A name that ends in .gz is gzipped.
-        to: "jsonl", "coco", "reldn" or "table". By default "jsonl", or "table" for .csv and .tsv.
+        to: "jsonl", "coco", "reldn", "label_studio" or "table". By default "jsonl", or "table"
+            for .csv and .tsv.
         overwrite: also replace a file that the same conversion did not write, but no input.
         read_options: as for `read_annotations`.
     """
     output = Path(output)
     suffix = unpacked_name(output).suffix.lower()
-    to = (to or _FORMAT_OF_SUFFIX.get(suffix, "jsonl")).lower()
+    to = (to or _FORMAT_OF_SUFFIX.get(suffix, "jsonl")).lower().replace("-", "_")
     to = "table" if to == "csv" else to
     writers = {name: module for name, module in formats().items() if hasattr(module, "HOLDS")}
     if to not in writers:

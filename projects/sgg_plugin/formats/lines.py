@@ -108,6 +108,21 @@ def read_lines(
             yield graph
 
 
+def record_to_graph(record: dict[str, Any], file_meaning: Callable[[], str]) -> SceneGraph:
+    """The graph of a line that is already decoded. A fault is an `SggError`.
+
+    Args:
+        file_meaning: gives `object_ids.meaning_in_file`, if the line needs it.
+    """
+    try:
+        graph, dangling = _to_graph(_from_record(record, file_meaning), _TidyNames())
+    except msgspec.ValidationError as error:
+        raise SggError(str(error)) from None
+    if dangling:
+        raise SggError(dangling[0])
+    return graph
+
+
 def encode_line(graph: SceneGraph) -> bytes:
     """The graph as one line of UTF-8, with its line end."""
     if not all(np.isfinite(numbers).all() for numbers in graph.numbers()):  # JSON would hold a null
@@ -198,7 +213,10 @@ def _decode(text: str, file_meaning: Callable[[], str] | None) -> _Line:
     except msgspec.ValidationError as error:
         if not has_further_keys(error):
             raise
-    record = _to_record(text)
+    return _from_record(_to_record(text), file_meaning)
+
+
+def _from_record(record: dict[str, Any], file_meaning: Callable[[], str] | None) -> _Line:
     meaning = record.pop(object_ids.KEY, None)
     if meaning not in (None, "position", "id"):
         raise SggError(f'{object_ids.KEY} must be "position" or "id"')

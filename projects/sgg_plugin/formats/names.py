@@ -17,8 +17,12 @@ def tidy_names(annotations: Annotations) -> None:
     """Even out spaces and Unicode forms, and make the vocabulary cover the names in use."""
     used = Vocabulary.from_graphs(annotations.graphs)
     listed = annotations.vocabulary
-    objects = _without_placeholder(listed.objects, used.objects) + used.objects
-    predicates = _without_placeholder(listed.predicates, used.predicates) + used.predicates
+    lists = (
+        _without_placeholder(listed.objects, used.objects),
+        _without_placeholder(listed.predicates, used.predicates),
+    )
+    annotations.name_lists = Vocabulary(*(dict.fromkeys(map(tidy, names)) for names in lists))
+    objects, predicates = lists[0] + used.objects, lists[1] + used.predicates
     changes = {name: tidy(name) for name in objects + predicates if tidy(name) != name}
     for written, name in changes.items():
         annotations.problems.append(

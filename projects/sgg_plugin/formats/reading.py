@@ -22,7 +22,7 @@ from ..files import PathName
 from ..graph import SceneGraph
 from . import readers
 from .annotations import Annotations, Problem, count_by_kind, taken_for
-from .box_orders import BOX_ORDERS, reorder, wrong_order
+from .box_orders import BOX_ORDERS, infer_order, reorder, wrong_order
 from .box_units import BOX_UNITS, convert_units, wrong_units
 from .builder import option
 from .image_names import same_photo_key
@@ -31,6 +31,7 @@ from .other_keys import first_values, holds_relations
 from .source import NOT_UTF8, Source
 
 _LARGEST_NUMBER = 1e9
+_NAME_THE_FILE = "is a folder; name the annotation file in it"
 
 
 def read_annotations(path: PathName, format: str | None = None, **options: Any) -> Annotations:
@@ -48,15 +49,16 @@ def read_annotations(path: PathName, format: str | None = None, **options: Any) 
     return annotations
 
 
-def read_secondary(path: PathName, split: str | None = None) -> Annotations:
+def read_secondary(path: PathName, split: str | None = None, **options: Any) -> Annotations:
     """Read a file beside the main one, which alone gets the reading options and photos.
 
     Args:
         split: the one to take if the file holds several.
     """
-    annotations = read_unchecked(path, images=[])
+    options = {"images": [], **options}
+    annotations = read_unchecked(path, **options)
     if split and "several-splits" in count_by_kind(annotations.problems):
-        annotations = read_unchecked(path, images=[], split=split)
+        annotations = read_unchecked(path, split=split, **options)
     for problem in annotations.problems:
         if problem.kind in ("several-splits", "box-order", "box-units"):
             advice = " in `sgg convert`, and name its output here"
@@ -65,12 +67,21 @@ def read_secondary(path: PathName, split: str | None = None) -> Annotations:
     return annotations
 
 
+def holds_lines(path: PathName) -> bool:
+    """Whether `read_lines` can stream the file. A pipe, which cannot be looked into, has to."""
+    if not os.path.isfile(path):
+        return os.path.exists(path) and not os.path.isdir(path)
+    source = Source(path)
+    return not source.head or _possible_formats(source) == ["jsonl"]
+
+
 def read_unchecked(
     path: PathName,
     format: str | None = None,
     *,
     images: PathName | Sequence[PathName] | None = None,
     exclude: PathName | Annotations | Sequence[PathName | Annotations] | None = None,
+    dataset: PathName | Annotations | None = None,
     top_objects: int | None = None,
     top_predicates: int | None = None,
     **options: Any,
@@ -81,6 +92,7 @@ def read_unchecked(
         images: the folder or folders of the photos, if they are not beside the file. With an
             empty list, no photo is looked at.
         exclude: other annotations, whose images are left out of these.
+        dataset: the annotations whose ids, names and sizes another tool's predictions leave out.
         top_objects, top_predicates: keep only this many of the most frequent names.
         options: `box_order`, `box_units`, and the format's own, such as `split`.
     """
@@ -89,7 +101,9 @@ def read_unchecked(
     with paused_garbage_collection():
         options = {name: value for name, value in options.items() if value is not None}
         folders = [Path(folder).absolute() for folder in _listed(images)]
-        source = Source(path, None if images is None else folders)
+        if isinstance(dataset, str | os.PathLike):
+            dataset = read_secondary(dataset, "all")
+        source = Source(path, None if images is None else folders, dataset)
         format = format or _recognise(source)
         with taken_for(format):
             annotations = _read(source, format, options)
@@ -123,6 +137,8 @@ def _read(source: Source, name: str, options: dict[str, Any]) -> Annotations:
     if name not in formats():
         raise SggError(f"there is no format {name!r}, only {', '.join(formats())}")
     module = formats()[name]
+    if source.is_folder and not hasattr(module, "READS_FOLDERS"):
+        raise source.error(_NAME_THE_FILE)
     box_order = options.get("box_order")
     if box_order not in (None, *BOX_ORDERS):
         raise SggError(f"there is no box order {box_order!r}, only {', '.join(BOX_ORDERS)}")
@@ -145,16 +161,19 @@ def _read(source: Source, name: str, options: dict[str, Any]) -> Annotations:
     except SggError as error:
         raise InputError(source.path, str(error)) from None
     _check_numbers(annotations)
-    if usual_order and box_order and box_order != usual_order:
-        for graph in annotations.graphs:
-            graph.boxes = reorder(graph.boxes, usual_order, box_order)
+    if usual_order and box_order:
+        _reorder(annotations, usual_order, box_order)
     for graph in annotations.graphs:
         if not (graph.width and graph.height) and (size := annotations.photo_size(graph)):
             graph.width, graph.height = size
     convert_units(annotations)
     _scale_unit_images(annotations)
-    if usual_order and not box_order and (problem := wrong_order(annotations.graphs, usual_order)):
-        annotations.problems.append(problem)
+    if usual_order and not box_order:
+        orders = annotations.box_orders or (usual_order,)
+        order = orders[0] if len(orders) == 1 else infer_order(annotations, orders)
+        _reorder(annotations, usual_order, order)
+        if problem := wrong_order(annotations.graphs, order):
+            annotations.problems.append(problem)
     annotations.problems += wrong_units(annotations, sizes_are_checked=False)
     if not any(graph.predicates for graph in annotations.graphs):
         _refuse_unread_relations(source, annotations)
@@ -164,6 +183,11 @@ def _read(source: Source, name: str, options: dict[str, Any]) -> Annotations:
         for graph in annotations.graphs:  # predictions, whose empty graphs have no score to show it
             graph.relation_scores = graph.relation_scores if graph.predicates else np.empty(0)
     return annotations
+
+
+def _reorder(annotations: Annotations, read_as: str, meant: str) -> None:
+    for graph in annotations.graphs if meant != read_as else ():
+        graph.boxes = reorder(graph.boxes, read_as, meant)
 
 
 def _refuse_unread_relations(source: Source, annotations: Annotations) -> None:
@@ -193,16 +217,28 @@ def _scale_unit_images(annotations: Annotations) -> None:
         annotations.problems.append(Problem("unknown-size", "", message, unscaled))
 
 
-def _recognise(source: Source) -> str:
-    if not source.head:
-        raise source.error("the file is empty")
-    names = [name for name, module in formats().items() if module.recognise(source)]
+def _possible_formats(source: Source) -> list[str]:
+    names = [
+        name
+        for name, module in formats().items()
+        if (not source.is_folder or hasattr(module, "READS_FOLDERS")) and module.recognise(source)
+    ]
     extended = {base for name in names for base in getattr(formats()[name], "EXTENDS", ())}
-    names = [name for name in names if name not in extended]
+    return [name for name in names if name not in extended]
+
+
+def _recognise(source: Source) -> str:
+    if not (source.head or source.is_folder):
+        raise source.error("the file is empty")
+    names = _possible_formats(source)
     if len(names) == 1:
         return names[0]
     if names:
         raise source.error(f"could be {' or '.join(names)}; choose with {option('format')}")
+    if source.is_folder:
+        raise source.error(f"{_NAME_THE_FILE}, or a folder with a JSON or YOLO file an image")
+    if source.is_torch:
+        raise source.error("was saved by torch, but is no eval_results.pytorch")
     if re.match(rb"(\xff\xfe|\xfe\xff\0)[{\[]", source.head):  # JSON in UTF-16
         raise source.error(NOT_UTF8)
     if source.is_archive:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,15 +18,19 @@ from ..graph import SceneGraph, Vocabulary
 from .annotations import Annotations, Problem
 from .fields import has_further_keys, nest_further
 from .streams import open_bytes, text_encoding, unpacked_name
+from .torch_files import LEGACY_START
 
 T = TypeVar("T")
 Box = tuple[float, float, float, float]
 Id = int | str
 
 NOT_UTF8 = "the text is not UTF-8; save the file in that encoding"
+NAMES_FILE = "categories.json"
 TOO_DEEP = "the JSON is nested too deeply"
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 _HEAD_BYTES = 65_536
+_FIRST_LINE_BYTES = 2**22
+_FIRST_ROWS = 30
 _SPLIT = re.compile(r"(?<![a-z])(trainval|train|validation|valid|val|test)(\d{4})?(?![a-z])")
 
 
@@ -41,24 +46,33 @@ class Source:
 
     Attributes:
         name: the file's name without a final .gz, as a path.
-        head: its first bytes, without a byte order mark or leading space.
+        folder: the one that holds the file, or `path` itself if that is a folder of files.
+        head: the file's first bytes, without a byte order mark or leading space.
+        dataset: the annotations whose images and names a file of predictions refers to, if known.
         record: the record being read, which errors and problems name.
     """
 
     def __init__(
-        self, path: str | os.PathLike[str], image_folders: list[Path] | None = None
+        self,
+        path: str | os.PathLike[str],
+        image_folders: list[Path] | None = None,
+        dataset: Annotations | None = None,
     ) -> None:
-        self.path = Path(path)
+        self.path, self.dataset = Path(path), dataset
         self.name = Path(unpacked_name(path).name)
+        self.is_folder = self.path.is_dir()
+        self.folder = self.path.absolute() if self.is_folder else self.path.absolute().parent
         self._read_keys: set[str] | None = set()  # None once all are read
         self._image_folders = image_folders
         self.record = ""
         self.problems: list[Problem] = []
         self.notes: list[str] = []
-        self.files = [self.path]
+        self.files = [self.path, *(dataset.files if dataset else ())]
+        self.head = b""
+        if self.is_folder:
+            return
         if not self.path.is_file():
-            reason = "is a folder; name the annotation file in it" if self.path.is_dir() else ""
-            raise InputError(path, reason or "no such file")
+            raise InputError(path, "no such file")
         with self.path.open("rb") as file:
             if file.read(len(_LFS_POINTER)) == _LFS_POINTER:
                 problem = "is a Git LFS pointer, not the data; `git lfs pull` fetches the file"
@@ -82,6 +96,18 @@ class Source:
     def is_archive(self) -> bool:
         """Whether the file begins as a workbook, a zip file or a gzip file does."""
         return self.head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b"))
+
+    @property
+    def is_torch(self) -> bool:
+        """Whether the file begins as `torch.save` begins one, with or without its zip archive."""
+        return self.head.startswith(LEGACY_START) or (
+            self.is_archive and b"/data.pkl" in self.head[:500]
+        )
+
+    @property
+    def is_lines(self) -> bool:
+        """Whether the file has several JSON objects, which are then meant to be one a line."""
+        return self.head.startswith(b"{") and not self.entries
 
     @cached_property
     def encoding(self) -> str:
@@ -107,11 +133,26 @@ class Source:
         return set()
 
     @cached_property
+    def first_rows(self) -> list[dict[str, msgspec.Raw]]:
+        """The first few of `rows` that are JSON objects, with their values undecoded."""
+        if self.keys:
+            return [{str(key): raw for key, raw in self.entries}]
+        rows = []
+        for _, raw in islice(self._raw_rows(), _FIRST_ROWS):
+            with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+                rows.append(_UNDECODED_VALUES.decode(raw))
+        return rows
+
+    @cached_property
     def entries(self) -> list[tuple[Id, msgspec.Raw]]:
         """The top level's keys or positions, with undecoded values, if it is one JSON document."""
         if not self.is_json:
             return []
         with open_bytes(self.path) as file:
+            first_line = file.readline(_FIRST_LINE_BYTES).strip()
+            if first_line.endswith(b"}") and file.readline(9).startswith(b"{"):
+                return []  # a document a line, which need not fit in memory
+            file.seek(0)
             data = memoryview(file.read())
         data = data[3:] if data[:3] == codecs.BOM_UTF8 else data
         try:
@@ -137,6 +178,23 @@ class Source:
             self.record = f"entry {key!r}"
             yield key, self._decode(decoder, raw)
         self.record = ""
+
+    def rows(self, kind: type[T]) -> Iterator[T]:
+        """Each image's record, be they in a list, one a line, or one a file of the folder."""
+        if not (self.is_json or self.is_folder):
+            raise self.error("is not JSON")
+        self._read_keys = None
+        decoder = msgspec.json.Decoder(kind, strict=False)
+        for record, raw in self._raw_rows():
+            self.record = record
+            yield self._decode(decoder, raw)
+        self.record = ""
+
+    def members(self, suffix: str) -> list[Path]:
+        """The folder's files of this kind, without hidden ones, or else the file itself."""
+        if not self.is_folder:
+            return [self.path]
+        return [path for path in self.all_beside(f"*{suffix}") if not path.name.startswith(".")]
 
     def field(self, key: str, kind: type[T], default: T | None = None) -> T:
         """The value of a top-level key, decoded as `kind`."""
@@ -175,8 +233,7 @@ class Source:
 
     def all_beside(self, *patterns: str) -> list[Path]:
         """The files that match the patterns, which may lead to other folders. They join `files`."""
-        folder = self.path.absolute().parent
-        paths = []
+        folder, paths = self.folder, []
         for subfolder, pattern in map(os.path.split, patterns):
             names = os.listdir(folder / subfolder) if (folder / subfolder).is_dir() else []
             match = re.compile(re.escape(pattern).replace(r"\*", ".*") + r"(\.gz)?", re.I).fullmatch
@@ -232,16 +289,32 @@ class Source:
             vocabulary = Vocabulary(dict.fromkeys(objects), dict.fromkeys(predicates))
         except SggError as error:
             raise self.error(str(error)) from None
-        places = [*folders]
+        places = [*folders, *([".", "../images", ".."] if self.is_folder else [])]
         if self.split:
             places += [f"images/{self.split}", self.split, f"../{self.split}"]
-        parent = self.path.absolute().parent
-        paths = (Path(os.path.normpath(parent / place)) for place in [*places, "images", "."])
+        paths = (Path(os.path.normpath(self.folder / place)) for place in [*places, "images", "."])
         image_folders = self._image_folders
         if image_folders is None:
             image_folders = list(dict.fromkeys(paths))
         annotations = Annotations(self.path, "", graphs, vocabulary, image_folders)
         return replace(annotations, problems=self.problems, notes=self.notes, files=self.files)
+
+    def _raw_rows(self) -> Iterator[tuple[str, Any]]:
+        if self.is_folder:
+            for path in self.members(".json"):
+                if not path.name.lower().startswith(NAMES_FILE):
+                    member = Source(path)
+                    if not member.is_json:
+                        raise member.error(NOT_UTF8 if b"\0" in member.head else "is not JSON")
+                    for record, raw in member._raw_rows():
+                        yield f"{path.name} {record}".strip(), raw
+        elif self.is_lines or self.keys:
+            with open_bytes(self.path) as file:
+                for number, text in enumerate([file.read()] if self.keys else file, 1):
+                    if text := text.removeprefix(codecs.BOM_UTF8).strip():
+                        yield "" if self.keys else f"line {number}", text
+        else:
+            yield from ((f"entry {position}", raw) for position, raw in self.entries)
 
     def _decode(self, decoder: msgspec.json.Decoder, raw: msgspec.Raw) -> Any:
         try:

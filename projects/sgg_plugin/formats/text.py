@@ -59,7 +59,7 @@ class Table:
         """The table that starts at the first line whose column names satisfy `is_header`."""
         # JSON has names between commas too.
         start = source.head[:200].replace(b"\0", b"")
-        if source.is_h5 or source.has_json_line or re.search(rb'\{\W*"', start):
+        if source.is_h5 or source.is_torch or source.has_json_line or re.search(rb'\{\W*"', start):
             return None
         openers: dict[str, _Opener]
         if source.is_archive:

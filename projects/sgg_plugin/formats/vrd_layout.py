@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from .annotations import Annotations
-from .box_orders import count_misfits, reorder, stack_boxes, wrong_order
-from .builder import GraphBuilder, NameList, option
+from .box_orders import infer_order, reorder, wrong_order
+from .builder import GraphBuilder, NameList
 from .source import Box, Id, Record, Source, plain_id
 
 # The second list of predicates is that of RelDN's Open Images V4.
@@ -119,31 +119,12 @@ def to_corners(numbers: np.ndarray, order: str) -> np.ndarray:
 
 
 def _order_boxes(source: Source, annotations: Annotations, box_order: str | None) -> None:
-    order = box_order or (_infer_order(source, annotations) if _is_adapted(source) else "yyxx")
-    counts = [len(graph.labels) for graph in annotations.graphs]
-    numbers = stack_boxes(annotations.graphs)[0]
-    corners = to_corners(numbers, order)
-    for graph, end, count in zip(annotations.graphs, np.cumsum(counts), counts, strict=True):
-        graph.boxes = corners[end - count : end]
-    if (
-        not box_order
-        and not _is_adapted(source)
-        and (problem := wrong_order(annotations.graphs, order))
-    ):
+    is_open = not box_order and _is_adapted(source)
+    order = infer_order(annotations, ("yyxx", "xyxy")) if is_open else box_order or "yyxx"
+    for graph in annotations.graphs:
+        graph.boxes = to_corners(graph.boxes, order)
+    if not (box_order or is_open) and (problem := wrong_order(annotations.graphs, order)):
         annotations.problems.append(problem)
-
-
-def _infer_order(source: Source, annotations: Annotations) -> str:
-    misfits, total = count_misfits(annotations.graphs, "xyxy")
-    best, other = sorted(["yyxx", "xyxy"], key=misfits.__getitem__)
-    evidence = f"{misfits[best]:,} of {total:,} boxes are impossible as {best}, "
-    evidence += f"and {misfits[other]:,} as {other}"
-    if misfits[other] > 10 * misfits[best]:
-        source.notes.append(f"boxes are read as {best}: {evidence}")
-    elif total:
-        message = f"the box order cannot be told: {evidence}; set it with {option('box_order')}"
-        source.report("box-order", message, fatal=True)
-    return best
 
 
 def _sizes(source: Source) -> dict[str, tuple[float, float]]:

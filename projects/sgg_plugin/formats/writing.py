@@ -10,11 +10,18 @@ from .annotations import Annotations
 from .fields import encode_json
 from .streams import open_bytes
 
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
+
+
+def guarded(cell: str) -> str:
+    """The cell, with an apostrophe before it if a spreadsheet would run it as a formula."""
+    return f"'{cell}" if cell.startswith(FORMULA_STARTS) else cell
+
 
 def write_json(value: object, path: Path) -> None:
-    """Write a value as one JSON document."""
+    """Write a value as one JSON document. Bytes are written as they are."""
     with open_bytes(path, "wb") as file:
-        file.write(encode_json(value))
+        file.write(value if isinstance(value, bytes) else encode_json(value))
 
 
 def plain_numbers(boxes: np.ndarray) -> list[list[float]]:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import groupby, islice
 from pathlib import Path
+from typing import Any
 
 from tqdm import tqdm
 
@@ -17,6 +18,7 @@ from ..formats import Annotations, read_annotations
 from ..formats.image_names import ImageIndex, image_name
 from ..formats.lines import read_lines
 from ..formats.photos import PhotoFinder
+from ..formats.reading import holds_lines, read_secondary
 from ..graph import SceneGraph
 from ..images import load_photo, load_thumbnail
 from ..visualization import PageEntry, write_page
@@ -37,22 +39,29 @@ def view(
     truth: PathName | Annotations | None = None,
     images: Sequence[PathName] = (),
     overwrite: bool = False,
+    **read_options: Any,
 ) -> Path:
     """Write one self-contained page, and return its path.
 
     Args:
-        results: a folder with `graphs.jsonl`, or a file of scene graph lines.
+        results: a folder with `graphs.jsonl`, or graphs in any format.
         output: by default index.html in the folder, or the file's name with ".html".
         truth: annotations to show beside the predictions.
         images: folders of photos, where neither the run nor `truth` knows their place.
         overwrite: replace a file at `output` that is not an unchanged page of this command.
+        read_options: as for `read_annotations`, to read `results` with.
     """
     results = Path(results)
-    lines = results / GRAPHS_FILE if results.is_dir() else results
+    lines = results / GRAPHS_FILE if (results / GRAPHS_FILE).exists() else results
     page = Path(output or (results / PAGE_FILE if results.is_dir() else f"{results}.html"))
     if page.suffix.lower() not in (".html", ".htm"):
         raise InputError(page, "the page's name must end in .html")
-    graphs = list(islice(read_lines(lines), MAX_PAGE_IMAGES + 1))
+    annotations = read_annotations(truth) if isinstance(truth, str | os.PathLike) else truth
+    converted = None
+    if lines == results and (read_options or not holds_lines(lines)):
+        read = partial(read_secondary, dataset=annotations) if annotations else read_annotations
+        converted = read(lines, images=images or None, **read_options)
+    graphs = list(islice(converted.graphs if converted else read_lines(lines), MAX_PAGE_IMAGES + 1))
     note = ""
     if len(graphs) > MAX_PAGE_IMAGES:
         note = f"The page has only the first {MAX_PAGE_IMAGES:,} images of {lines.name}."
@@ -60,11 +69,11 @@ def view(
         graphs.pop()
     graphs.sort(key=lambda graph: (graph.file_name, graph.frame or 0))
 
-    annotations = read_annotations(truth) if isinstance(truth, str | os.PathLike) else truth
     entries = _with_truth(graphs, annotations)
     files = record.files if (record := RunRecord.read(lines.parent)) else {}
     recorded_paths = {name: Path(file.path) for name, file in files.items() if file.path}
-    finder = PhotoFinder(map(Path, images), {graph.file_name for graph in graphs})
+    folders = converted.image_folders if converted else map(Path, images)
+    finder = PhotoFinder(folders, {graph.file_name for graph in graphs})
     paths: dict[str, Path | None] = {}
     for entry in entries:
         name = entry.graph.file_name
@@ -73,6 +82,7 @@ def view(
     load = partial(_with_photo, paths=paths)
     loaded = prefetch_map(load, _with_frames(entries, paths), depth=8, threads=4)
     inputs = [lines, *(annotations.files if annotations else ()), *paths.values()]
+    inputs += converted.files if converted else []
     with Outputs(page.parent, PAGE_PRODUCER, inputs, overwrite).writing(page) as scratch:
         progress = tqdm(loaded, "page", len(entries), leave=False, delay=2, disable=None)
         write_page(progress, scratch, note)

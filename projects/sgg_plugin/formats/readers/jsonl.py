@@ -25,14 +25,11 @@ def recognise(source: Source) -> bool:
     """Whether the file has a JSON object a line, or was evidently meant to."""
     if not source.is_json:  # reading then names the comment or fence that is in the way
         return source.has_json_line and b'"file_name"' in source.head
-    several_documents = source.head.startswith(b"{") and not source.entries
-    return several_documents or "file_name" in source.keys or _is_list(source)
+    return source.is_lines or "file_name" in source.keys
 
 
 def read(source: Source) -> Annotations:
     """Read all lines. An index out of range is a fatal problem."""
-    if _is_list(source):
-        raise source.error("is one JSON list; write each of its entries on a line of its own")
 
     def on_dangling(error: InputError) -> None:
         # Fatal, because ends are positions: one past the end suggests that all are off by one.
@@ -45,7 +42,3 @@ def read(source: Source) -> Annotations:
 def write(annotations: Annotations, path: Path) -> None:
     """Write a line for each graph."""
     lines.write_lines(annotations.graphs, path)
-
-
-def _is_list(source: Source) -> bool:
-    return not source.keys and source.inner_keys >= {"file_name", "objects"}

@@ -14,7 +14,7 @@ from ..builder import GraphBuilder, from_xywh
 from ..source import Box, Source
 from ..streams import open_bytes, unpacked_name
 from ..text import Table, needs_fourth_decimal
-from ..writing import plain_numbers, require_distinct_names
+from ..writing import FORMULA_STARTS, guarded, plain_numbers, require_distinct_names
 
 BOX_ORDER = "xyxy"
 HOLDS = {"object scores", "relation scores"}
@@ -30,8 +30,6 @@ _BOX_COLUMNS = [
     ["x", "y", "w", "h"],
     ["x", "y", "width", "height"],
 ]
-# A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 
 
 def recognise(source: Source) -> bool:
@@ -76,8 +74,6 @@ def read(source: Source) -> Annotations:
             }
             score = None if math.isnan(values[2]) else values[2]
             if (predicate := _text(row[predicate_column])) or None not in (subject, object_):
-                if image.has_relation_scores() not in (None, score is not None):
-                    raise source.error(f"only some of the relations of {name} have a score")
                 image.relate(subject, predicate, object_, score, fields)
             else:
                 unattached += len(fields) + (score is not None)
@@ -228,12 +224,8 @@ def _image(
 
 def _text(cell: str) -> str:
     cell = cell.strip()
-    is_guarded = cell.startswith("'") and cell[1:].startswith(_FORMULA_STARTS)
+    is_guarded = cell.startswith("'") and cell[1:].startswith(FORMULA_STARTS)
     return sys.intern(cell[1:] if is_guarded else cell)
-
-
-def _guarded(text: str) -> str:
-    return f"'{text}" if text.startswith(_FORMULA_STARTS) else text
 
 
 def _unambiguous(cell: object) -> object:
@@ -248,9 +240,9 @@ def _scores(graph: SceneGraph) -> list[list[float]]:
 
 def _rows(graph: SceneGraph) -> Iterator[list]:
     """A row for each relation, then one for each object without any, or one for an empty image."""
-    image = [_guarded(graph.file_name), graph.width, graph.height]
+    image = [guarded(graph.file_name), graph.width, graph.height]
     objects = [
-        [_guarded(label), *box]
+        [guarded(label), *box]
         for label, box in zip(graph.labels, plain_numbers(graph.boxes), strict=True)
     ]
     object_scores, relation_scores = (dict(enumerate(scores)) for scores in _scores(graph))
@@ -259,7 +251,7 @@ def _rows(graph: SceneGraph) -> Iterator[list]:
         yield [
             *image,
             *objects[subject],
-            _guarded(graph.predicates[row]),
+            guarded(graph.predicates[row]),
             *objects[object_],
             *scores,
         ]
