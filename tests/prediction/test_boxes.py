@@ -1,11 +1,17 @@
+from pathlib import Path
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
 from detectron2.structures import Boxes, Instances
+from torchvision import tv_tensors
 
 from sgg_plugin import Predictor, SceneGraph, SggError
 from sgg_plugin.cli import main
 from sgg_plugin.formats.lines import read_lines, write_lines
+from tests.formats import samples
+from tests.formats.samples import save
 from tests.graphs import make_graph
 
 BOXES = np.array([[10.0, 5, 50, 60], [5, 40, 90, 95]])
@@ -101,3 +107,67 @@ def test_negations_are_refused_by_the_commands(run, photo, capsys):
     for command in (["predict", "a.jpg"], ["export", "default", "scorer.onnx"]):
         assert main([*command, "--predicates", "on,not riding"]) == 1
         assert "'not riding' is a negation" in capsys.readouterr().err
+
+
+def detector_outputs():
+    """Each library's output with the fields that its own classes have, and its `class_names`."""
+    boxes, ids, scores = torch.tensor(BOXES), torch.tensor([1, 2]), torch.tensor([0.75, 0.5])
+    names = ["__background__", *LABELS]
+    sized = torch.cat([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]], dim=1)
+    tagged = tv_tensors.BoundingBoxes(sized, format="XYWH", canvas_size=(100, 200))
+    found = SimpleNamespace(xyxy=boxes, cls=ids.float(), conf=scores, orig_shape=(100, 200))
+    results = dict(names=dict(enumerate(names)), orig_shape=(100, 200))
+    arrays = dict(xyxy=BOXES, class_id=ids.numpy(), confidence=scores.numpy())
+    return {
+        "torchvision": (dict(boxes=boxes, labels=ids, scores=scores), names),
+        "tv_tensors": (dict(boxes=tagged, labels=ids, scores=scores), names),
+        "transformers": (dict(boxes=boxes, labels=ids, text_labels=LABELS, scores=scores), None),
+        "ultralytics": ([SimpleNamespace(boxes=found, obb=None, **results)], None),
+        "ultralytics obb": (SimpleNamespace(boxes=None, obb=found, **results), None),
+        "supervision": (SimpleNamespace(**arrays, data={"class_name": np.array(LABELS)}), None),
+        "supervision ids": (SimpleNamespace(**arrays, data={}), names),
+    }
+
+
+@pytest.mark.parametrize("library", detector_outputs())
+def test_other_libraries_detections(predictor, photo, library):
+    output, class_names = detector_outputs()[library]
+    graph = predictor(photo("a.jpg"), output, class_names)
+    assert (graph.labels, graph.boxes.tolist()) == (LABELS, BOXES.tolist())
+    assert graph.object_scores.tolist() == [0.75, 0.5]
+    if class_names:
+        with pytest.raises(SggError, match="pass class_names"):
+            predictor(photo("a.jpg"), output)
+
+
+def test_a_list_of_outputs_goes_with_a_list_of_photos(predictor, photo):
+    photos = [photo("in/b.jpg"), photo("in/a.jpg")]
+    outputs = [dict(boxes=BOXES, labels=LABELS), dict(boxes=torch.empty(0, 4), labels=[])]
+    assert [graph.labels for graph in predictor(photos, outputs)] == [LABELS, []]
+    for inputs in (photos[0], photos[0].parent):
+        with pytest.raises(SggError, match="a list of photos"):
+            predictor(inputs, outputs)
+
+
+def test_yolos_text_files(run, prior, photo):
+    photo("in/a.png", size=SIZE)
+    save(Path("detect/labels/a.txt"), "0 0.3 0.325 0.4 0.55 0.9\n17 0.475 0.675 0.85 0.55 0.8")
+    command = f"predict in --boxes detect/labels --names coco --model {prior} --output out"
+    assert main([*command.split(), "--no-pictures"]) == 0
+    [graph] = read_lines("out/graphs.jsonl")
+    assert (graph.file_name, graph.labels) == ("a.png", LABELS)
+    np.testing.assert_allclose(graph.boxes, PIXELS)
+
+
+@pytest.mark.parametrize(
+    "write", [samples.ppdm, samples.generic_json, samples.label_studio, samples.sgb_custom]
+)
+def test_other_formats_boxes(run, prior, tmp_path, write):
+    samples.photos(tmp_path)
+    path = write(tmp_path)
+    for file in tmp_path.glob("*.json"):  # the model knows no hat
+        file.write_text(file.read_text().replace('"hat"', '"tree"'))
+    run([], model=prior, boxes=path)
+    boxes = {g.file_name: sorted(g.boxes.round(3).tolist()) for g in read_lines("out/graphs.jsonl")}
+    scenes = samples.SCENES.items()
+    assert boxes == {f"{key}.jpg": sorted(box for _, box in scene[1]) for key, scene in scenes}

@@ -8,16 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ..errors import InputError, SggError
 from ..formats import Annotations, read_annotations, repair_sizes
-from ..formats.box_units import check_boxes
 from ..formats.photos import PhotoFinder
 from ..graph import SceneGraph
+from .detections import as_graph, is_detections
 from .sources import ImageSource
 
-# An annotation file, read or not; or one photo's SceneGraph, Instances or (N, 4) array.
+# An annotation file, read or not; what `as_graph` takes, for one photo; or a list of detections.
 Boxes = Any
 Frames = dict[int | None, SceneGraph]
 
@@ -27,9 +25,7 @@ def attach_boxes(
 ) -> list[ImageSource]:
     """The sources with their boxes. With no sources, each image that `boxes` annotates."""
     if class_names is not None and isinstance(boxes, str | os.PathLike | Annotations | SceneGraph):
-        raise SggError(
-            "class_names is for an array or Instances; these boxes hold their own labels"
-        )
+        raise SggError("class_names is for class ids or an array; these boxes hold their labels")
     if isinstance(class_names, str):
         raise SggError(f"class_names is a list of names, not the text {class_names!r}")
     if isinstance(boxes, str | os.PathLike):
@@ -41,59 +37,19 @@ def attach_boxes(
         paths = {graph.file_name: boxes.image_path(graph) for graph in boxes.graphs}
         sources = [ImageSource(name, paths[name], boxes=frames) for name, frames in files.items()]
         return _repair_sizes(sources, boxes)
-    if len(sources) > 1 or any(source.is_video for source in sources):
-        raise SggError("these boxes are one photo's; for several, give an annotation file")
-    graph = _as_graph(boxes, class_names)
-    [source] = sources or [ImageSource(graph.file_name)]
-    return [replace(source, boxes={None: graph})]
-
-
-def _as_graph(boxes: Boxes, class_names: Sequence[str] | None) -> SceneGraph:
-    if hasattr(boxes, "get_fields"):
-        graph = _from_instances(boxes, class_names)
-    elif isinstance(boxes, SceneGraph):
-        graph = boxes
-    else:
-        try:
-            corners = np.array(boxes.tolist() if hasattr(boxes, "tolist") else boxes, float)
-            corners = corners.reshape(len(corners), 4)
-        except (TypeError, ValueError) as error:
-            raise SggError(f"boxes must be rows of [x1, y1, x2, y2]: {error}") from error
-        labels = [""] * len(corners) if class_names is None else list(class_names)
-        if len(labels) != len(corners) or not all(isinstance(label, str) for label in labels):
-            raise SggError(
-                f"beside an array, class_names is one name for each of its {len(corners)} boxes, "
-                'with "" for a box that the model should name'
-            )
-        graph = SceneGraph("image-0", boxes=corners, labels=list(map(str, labels)))
-    if not (np.isfinite(graph.boxes).all() and (graph.boxes[:, 2:] >= graph.boxes[:, :2]).all()):
-        raise SggError("boxes must be finite [x1, y1, x2, y2], with x1 <= x2 and y1 <= y2")
-    if not (graph.width and graph.height):
-        return graph  # its units are checked once the photo's size is known
-    return check_boxes(graph)
-
-
-def _from_instances(instances: Any, class_names: Sequence[str] | None) -> SceneGraph:
-    fields = instances.get_fields()
-    boxes = fields.get("pred_boxes", fields.get("gt_boxes"))
-    classes = fields.get("pred_classes", fields.get("gt_classes"))
-    if boxes is None:
-        raise SggError("the Instances have neither pred_boxes nor gt_boxes")
-    if classes is None and class_names is not None:
-        raise SggError("class_names needs Instances with pred_classes or gt_classes")
-    if classes is None:
-        labels = [""] * len(boxes)
-    elif class_names is not None and all(0 <= index < len(class_names) for index in classes):
-        labels = [class_names[index] for index in classes]
-    else:  # ids mean different things to different detectors, so a guess would mislabel
+    outputs = boxes if isinstance(boxes, list) and boxes and is_detections(boxes[0]) else [boxes]
+    graphs = [as_graph(output, class_names) for output in outputs]
+    sources = sources or [ImageSource(graph.file_name) for graph in graphs[:1]]
+    # A folder's photos are in an order of ours, which the user's list need not have.
+    is_ordered = len(sources) == 1 or not any(source.in_folder for source in sources)
+    if len(sources) != len(graphs) or not is_ordered or any(source.is_video for source in sources):
         raise SggError(
-            "pass class_names with a name for each class id of the Instances, such as "
-            "MetadataCatalog.get(dataset).thing_classes"
+            f"these boxes are for {len(graphs):,} of the photos; for several, give a list of "
+            "photos and a list of a detector's outputs, or an annotation file"
         )
-    height, width = map(int, instances.image_size)
-    corners = np.array(boxes.tensor.tolist()).reshape(-1, 4)
-    scores = np.array(fields["scores"].tolist()) if "scores" in fields else None
-    return SceneGraph("image-0", width, height, corners, labels, object_scores=scores)
+    return [
+        replace(source, boxes={None: graph}) for source, graph in zip(sources, graphs, strict=True)
+    ]
 
 
 def _graphs_by_file(annotations: Annotations) -> dict[str, Frames]:
@@ -124,7 +80,9 @@ def _match(
                 source.problem = f"the boxes of {name!r} fit several photos by name"
             else:
                 source.boxes = files[name]
-                source.name = source.name if name.isdecimal() else name  # a COCO id is no name
+                # Neither a COCO id nor a text file's stem is the photo's name.
+                if not (name.isdecimal() or annotations.format == "yolo"):
+                    source.name = name
     # A folder may hold other splits too, but a file that the user named must be annotated.
     kept = [source for source in sources if source.boxes or source.problem or not source.in_folder]
     if left_out := len(sources) - len(kept):

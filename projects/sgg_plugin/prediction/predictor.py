@@ -103,8 +103,9 @@ class Predictor:
         Args:
             inputs: files, folders, RGB arrays and PIL images. With none, all that `boxes` holds.
             boxes: objects to use in place of detections: an annotation file, or for one photo a
-                `SceneGraph`, `Instances` or an (N, 4) array. The model names those without a label.
-            class_names: what the class ids of `Instances` mean, or a name for each row of an array.
+                `SceneGraph`, an (N, 4) array or a detector's output, such as `Instances`. The model
+                names those without a label.
+            class_names: what a detector's class ids mean, or a name for each row of an array.
         """
         photos = as_list(inputs)
         sources = gather(photos, boxes, class_names)
