@@ -13,6 +13,7 @@ _HOMES = {
     "convert": "formats",
     "evaluate": "metrics",
     "compare": "metrics",
+    "evaluate_models": "metrics",
     "Report": "metrics",
     "inspect": "inspection",
     "load_model": "checkpoint",

@@ -55,6 +55,12 @@ def test_truth_and_training_set_may_be_in_another_format(capsys):
     assert json.loads(out)["fingerprint"] == report.fingerprint
 
 
+@pytest.mark.parametrize(("name", "to"), [("a.json", "coco"), ("a.csv", "table")])
+def test_predictions_may_be_in_another_format(name, to):
+    convert("graphs.jsonl", name, to)
+    assert evaluate("test.jsonl", name).metrics == evaluate(TRUTH, PREDICTIONS).metrics
+
+
 def test_the_table_the_warnings_and_the_plot(capsys, caplog):
     _, out, _ = sgg(capsys, "test.jsonl baseline.jsonl --per-predicate --plot plots/recall.png")
     recall = evaluate(TRUTH, PREDICTIONS[1:]).metrics["R@50"]
@@ -114,14 +120,18 @@ def test_two_files_are_compared(capsys):
         ("train.jsonl graphs.jsonl", "sgg: graphs.jsonl: unknown images"),
         ("test.jsonl twice.jsonl", "sgg: twice.jsonl: the image '0.jpg' is repeated"),
         ("graphs.jsonl test.jsonl", "name the truth first"),
-        ("test.jsonl coco.json", "Predictions are scene graph lines"),
+        ("test.jsonl a.txt", "sgg: a.txt: it holds no relations (it was taken for the yolo"),
+        ("test.jsonl graphs.jsonl --table a.txt", "must end in .md, .csv or .tex"),
+        ("test.jsonl graphs.jsonl --metrics AP", "no run has the metric 'AP', only R@20"),
+        ("test.jsonl a=graphs.jsonl a=./graphs.jsonl", "no file in it twice"),
+        ("test.jsonl a=seed*.jsonl", "seed*.jsonl: no such file"),
         ("test.jsonl absent.jsonl", "absent.jsonl"),
         ("test.jsonl graphs.jsonl --zero-shot test.jsonl", "sgg: test.jsonl: expected a list"),
     ],
 )
 def test_a_failure_is_one_line(capsys, arguments, message):
     write_lines(PREDICTIONS * 2, "twice.jsonl")
-    convert("graphs.jsonl", "coco.json", "coco")
+    Path("a.txt").write_text("0 0.5 0.5 0.2 0.2")
     status, out, err = sgg(capsys, arguments)
     assert (status, out, len(err.splitlines())) == (1, "", 1)
     assert message in err
@@ -138,6 +148,8 @@ def test_the_command_loads_neither_torch_nor_matplotlib():
 
 def test_the_manuals_examples_run(capsys):
     manual = MANUAL.read_text(encoding="utf-8")
+    for seed in ("motifs-1", "motifs-2", "vctree-1", "vctree-2"):
+        write_lines(PREDICTIONS, f"output/{seed}/graphs.jsonl")
     commands = re.findall(r"^sgg evaluate (.*)", manual, re.MULTILINE)
     assert len(commands) >= 3
     assert [sgg(capsys, command)[0] for command in commands] == [0] * len(commands)

@@ -1,15 +1,16 @@
 """Evaluation from files or graphs."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from typing import Any
 
-from ..errors import InputError, SggError
+from ..errors import SggError
 from ..files import PathName
-from ..formats import read_annotations
+from ..formats import Annotations, read_annotations
 from ..formats.image_names import image_name
 from ..formats.lines import read_lines
-from ..formats.reading import read_secondary
+from ..formats.reading import holds_lines, read_secondary
 from ..graph import SceneGraph
 from .accumulator import Accumulator
 from .benchmark import Benchmark, errors_in_file
@@ -18,6 +19,7 @@ from .caveats import ASK_FOR_TRUE_NAMES, some_of
 from .report import Comparison, Report
 from .scales import require_true_scale
 from .subsets import NovelSource, ZeroShotSource
+from .table import ResultTable
 from .tally import Tally
 from .truth import Graphs, Truth, graphs_of
 
@@ -42,7 +44,7 @@ def evaluate(
         truth, train: annotation files of any format, or graphs. The training set decides which
             triplets are zero-shot, which names are novel, and which predicates are rare.
             No photo is opened, so the same files give the same figures on every machine.
-        predictions: a file of scene graph lines, or graphs. They are streamed, not held.
+        predictions: likewise. Graphs and scene graph lines are streamed, not held.
         protocol: "standard", "strict", "reldn", "vrd" or "openimages".
         zero_shot: (subject, predicate, object) names, or a JSON file that lists them.
         novel: the names held out of training, or a JSON file with the lists "novel_objects" and
@@ -71,6 +73,40 @@ def compare(
     return compare_tallies(benchmark, *tallies)
 
 
+def evaluate_models(
+    truth: FileOrGraphs,
+    models: Mapping[str, PathName | Sequence[FileOrGraphs]],
+    protocol: str = "standard",
+    *,
+    metrics: Sequence[str] | None = None,
+    task: str | None = None,
+    skip_unknown_images: bool = False,
+    **options: Any,
+) -> ResultTable:
+    """Score any number of models with `evaluate`'s options, and average the runs of each.
+
+    Args:
+        models: by name, one file or a list of runs. A model's runs may be of several tasks.
+        metrics: the table's columns: names such as "R@50", or families such as "mR".
+    """
+    listed = {
+        name: [runs] if isinstance(runs, str | PathLike) else runs for name, runs in models.items()
+    }
+    for name, runs in listed.items():
+        files = [os.path.realpath(run) for run in runs if isinstance(run, str | PathLike)]
+        if not runs or isinstance(runs[0], SceneGraph) or len(set(files)) < len(files):
+            raise SggError(f"{name!r} needs a list of runs, with no file in it twice")
+    if not listed:
+        raise SggError("name at least one model")
+    benchmark = _benchmark(truth, protocol, **options)
+    reports = [
+        (name, benchmark.report(_score(benchmark, run, task, skip_unknown_images)))
+        for name, runs in listed.items()
+        for run in runs
+    ]
+    return ResultTable.from_runs(reports, metrics)
+
+
 def _benchmark(
     truth: FileOrGraphs, protocol: str, train: FileOrGraphs | None = None, **options: Any
 ) -> Benchmark:
@@ -79,14 +115,13 @@ def _benchmark(
     return Benchmark(truth, protocol, train, **options)
 
 
-def _read_predictions(path: PathName) -> Iterator[SceneGraph]:
-    try:
-        yield from read_lines(path)
-    except InputError as error:
-        if error.record != "line 1":
-            raise
-        hint = "Predictions are scene graph lines, which `sgg convert` writes from other formats"
-        raise InputError(path, f"{error.problem}. {hint}", error.record) from None
+def _read_predictions(path: PathName, dataset: Annotations | None) -> Iterable[SceneGraph]:
+    if holds_lines(path):
+        return read_lines(path)
+    annotations = read_secondary(path, dataset=dataset)
+    if not any(graph.predicates for graph in annotations.graphs):
+        raise SggError(f"it holds no relations (it was taken for the {annotations.format} format)")
+    return annotations.graphs
 
 
 def _score(
@@ -96,7 +131,8 @@ def _score(
     if not isinstance(predictions, str | PathLike):
         return _score_graphs(accumulator, graphs_of(predictions), skip_unknown)
     with errors_in_file(predictions):
-        return _score_graphs(accumulator, _read_predictions(predictions), skip_unknown)
+        graphs = _read_predictions(predictions, benchmark.annotations)
+        return _score_graphs(accumulator, graphs, skip_unknown)
 
 
 def _score_graphs(

@@ -34,6 +34,7 @@ class Benchmark:
         ks: Iterable[int] | None = None,
     ) -> None:
         self._protocol_name, self.protocol = protocol, protocol_named(protocol, ks)
+        self.annotations = truth if isinstance(truth, Annotations) else None
         path, vocabulary, is_relative = None, Vocabulary(), False
         if isinstance(truth, Annotations):
             path, vocabulary, is_relative = truth.path, truth.vocabulary, truth.relative_boxes

@@ -21,7 +21,9 @@ class Difference:
     high: float
 
 
-class _Result:
+class Result:
+    """A dataclass that can be given as plain values."""
+
     def to_dict(self: Any) -> dict[str, Any]:
         """The whole result as plain values."""
         return asdict(self)
@@ -32,7 +34,7 @@ class _Result:
 
 
 @dataclass(frozen=True)
-class Report(_Result):
+class Report(Result):
     """Percentages, and what makes them comparable. `str(report)` is a table.
 
     Attributes:
@@ -77,7 +79,7 @@ class Report(_Result):
             for cause, count in counts.items():
                 misses[cause][k] = count
         tables = _table("group", self.groups), _table("missed relations", misses)
-        return "\n\n".join([_headed(_metric_table(self.metrics), self), *tables])
+        return "\n\n".join([headed(_metric_table(self.metrics), self), *tables])
 
     def predicate_table(self) -> str:
         """Each predicate's recall, as text."""
@@ -85,7 +87,7 @@ class Report(_Result):
 
 
 @dataclass(frozen=True)
-class Comparison(_Result):
+class Comparison(Result):
     """Two models on the same images. `str(comparison)` is a table."""
 
     differences: dict[str, Difference]
@@ -101,15 +103,15 @@ class Comparison(_Result):
         headers = ["metric", "first", "second", "difference", "95% from", "to", "second is"]
         table = tabulate(rows, headers, floatfmt=["", ".2f", ".2f", "+.2f", "+.2f", "+.2f"])
         note = f"Intervals are from {self.resamples:,} paired resamples of the images."
-        return f"{_headed(table, self.first, self.second)}\n\n{note}"
+        return f"{headed(table, self.first, self.second)}\n\n{note}"
 
 
-def _headed(table: str, *reports: Report) -> str:
+def headed(table: str, *reports: Report) -> str:
     """A table of metrics, with what it was measured on and what it lacks."""
     tasks = dict.fromkeys(report.task + " (inferred)" * report.task_inferred for report in reports)
     first = reports[0]
     text = (
-        f"{' against '.join(tasks)}, {first.protocol} protocol: {first.images:,} images, "
+        f"{' and '.join(tasks)}, {first.protocol} protocol: {first.images:,} images, "
         f"{first.relations:,} relations, split {first.fingerprint}\n"
     )
     if first.zero_shot_relations is not None:
