@@ -25,7 +25,7 @@ def test_a_rider_rides_and_a_bystander_does_not_and_nothing_is_downloaded():
     [graph], model = predictor(boxes=scene), predictor.model
     scores = dict(zip(map(tuple, graph.pairs.tolist()), graph.relation_scores, strict=True))
     assert scores[0, 1] > 0.5 > 0.15 > max(scores[2, 1], scores[1, 0])
-    for pretrained in (model.scorer.objects.encoder.pretrained, model.detector.detr):
+    for pretrained in (model.scorer.objects.encoder.pretrained, model.detector.pretrained):
         assert "network" not in vars(pretrained)
 
 

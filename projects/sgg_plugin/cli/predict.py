@@ -21,6 +21,7 @@ _FLAG: dict[str, Any] = dict(action="store_const", const=True)
 _OPTIONS: dict[str, dict[str, Any]] = {
     "output": dict(metavar="DIR", help="the folder of results (default: output/predictions)"),
     "model": dict(metavar="DIR", help="a model folder (default: the one in the package)"),
+    "detector": dict(metavar="NAME", help="a transformers detector, in place of the model's own"),
     "objects": dict(metavar="NAMES", help="a,b,c, or a file with a name a line or a JSON list"),
     "predicates": dict(metavar="NAMES", help="likewise"),
     "top_k": dict(metavar="K", type=int, help="the most triplets an image"),

@@ -1,7 +1,7 @@
 """Training data with a detector's boxes added."""
 
 from dataclasses import replace
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -42,7 +42,7 @@ def with_detections(
             except InputError:  # the loader that reads this photo reports it
                 graphs.append(graph)
                 continue
-            [detections] = detector.eval()([image]).detections
+            [detections] = cast(Any, detector.eval()).detect([image], names).detections
             detections = detections[detections.scores >= min_score]
             height, width = image.shape[1:]
             detections.pred_boxes.scale(record["width"] / width, record["height"] / height)

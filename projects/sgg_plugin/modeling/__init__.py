@@ -14,6 +14,7 @@ from .detectors import (
     OpenVocabularyDetector,
     OwlLabeller,
     RCNNDetector,
+    TransformersDetector,
     VGGBoxHead,
     ZooRCNN,
 )
@@ -66,6 +67,7 @@ __all__ = [
     "TimmBackbone",
     "TinyTextEncoder",
     "Transformer",
+    "TransformersDetector",
     "TripletRanker",
     "TripletSelector",
     "VCTree",

@@ -116,7 +116,13 @@ class HubModel:
         network, report = fetch(self._load, self.name, is_weights=True)
         if missing := sorted(report["missing_keys"]):
             raise SggError(f"{self.name} is not a {self.loader}: it has no {missing[0]}")
-        return fuse_for_inference(network.eval())
+        network.eval().requires_grad_(False)
+        return fuse_for_inference(network) if self.is_fusable else network
+
+    @property
+    def is_fusable(self) -> bool:
+        """Whether the network is known to suit `fuse_for_inference`."""
+        return True
 
     def on(self, device: Any) -> Any:
         """The network, on this device."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby, islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from PIL import Image
 
@@ -16,6 +16,9 @@ from .boxes import Boxes, attach_boxes
 from .frames import Frame, OnError, load_frames
 from .sources import ImageSource, Inputs, as_list, find_sources
 from .words import Words, read_words
+
+if TYPE_CHECKING:
+    from ..modeling import Detector
 
 _BATCH_SIZE_ON_GPU = 8
 
@@ -33,6 +36,8 @@ class Predictor:
 
     Args:
         model: a model folder. The default ships with the package.
+        detector: in place of the model's: one of transformers' object detectors, by its hub name or
+            folder, or a `Detector`. A model whose scorer reads its detector's features refuses.
         objects, predicates: the names to choose from: a list, "a,b,c" or a file.
         top_k, min_score: the most triplets an image, and their lowest score, in place of those of
             the model's selector. A `min_score` of 0 gives the plain ranking, with no selection.
@@ -51,6 +56,7 @@ class Predictor:
         self,
         model: str | os.PathLike[str] | None = None,
         *,
+        detector: "str | os.PathLike[str] | Detector | None" = None,
         objects: Words | None = None,
         predicates: Words | None = None,
         top_k: int | None = None,
@@ -73,9 +79,13 @@ class Predictor:
         self.features, self.bfloat16 = features, bfloat16
         with needs_detectron2("Prediction"):  # slow to import, so the arguments are checked first
             from ..checkpoint import DEFAULT_MODEL, load_scene_graph_model
+            from .other_detector import swap_detector
 
         self.folder = DEFAULT_MODEL if model is None else model
         self.model = load_scene_graph_model(self.folder, device, trusted)
+        self.has_other_detector = detector is not None
+        if detector is not None:
+            swap_detector(self.model, detector)
         self.vocabulary = self.model.choose_vocabulary(self.objects, self.predicates)
         self.batch_size = batch_size or (
             1 if self.model.device.type == "cpu" else _BATCH_SIZE_ON_GPU

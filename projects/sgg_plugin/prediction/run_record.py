@@ -100,7 +100,8 @@ def run_settings(
     predictor: Predictor, trusted: Iterable[str | type], annotations: Annotations | None, every: int
 ) -> dict[str, Any]:
     """What a graph depends on, besides its photo."""
-    from ..checkpoint.loading import MODEL_FILES  # it imports torch
+    from ..checkpoint.loading import MODEL_FILES  # these import torch
+    from .other_detector import detector_digest
 
     boxes = hashlib.sha256()
     for graph in annotations.graphs if annotations else ():
@@ -108,6 +109,7 @@ def run_settings(
     settings = {
         "version": _digest(_source_files(trusted)),
         "model": _digest(Path(predictor.folder, name) for name in MODEL_FILES),
+        "detector": predictor.has_other_detector and detector_digest(predictor.model.detector),
         "boxes": annotations and boxes.hexdigest(),
         "every": every,
     }

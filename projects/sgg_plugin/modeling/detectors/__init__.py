@@ -1,11 +1,11 @@
 """Sources of boxes and feature maps behind one interface, and the naming of boxes."""
 
 from .base import Detector, DetectorOutput
-from .detr import DetrDetector
 from .given_boxes import GivenBoxes
 from .objects import BoxLabeller
 from .open_vocabulary import OpenVocabularyDetector
 from .owl_labeller import OwlLabeller
 from .rcnn import RCNNDetector
+from .transformers_detector import DetrDetector, TransformersDetector
 from .vgg_head import VGGBoxHead
 from .zoo import ZooRCNN

@@ -33,11 +33,13 @@ class DetectorCache:
         images: Sequence[Tensor],
         detect: Callable[[Sequence[Tensor]], DetectorOutput],
         network: nn.Module,
+        context: str = "",
     ) -> DetectorOutput:
-        """What `detect` gives for each image alone. It may depend on nothing but `network`."""
+        """What `detect` gives for each image alone. It depends on `network` and `context` only."""
         device = images[0].device
         precision = torch.is_autocast_enabled(device.type) and torch.get_autocast_dtype(device.type)
         detector_key = repr((self._weights(network), settings_of(network), precision, _FIELDS))
+        detector_key += context
         outputs = []
         for image in images:
             path = self.folder / f"{tensor_digest([image], detector_key)}.safetensors"

@@ -1,8 +1,6 @@
 """Finding and naming objects outside a detector's classes, with OWL-ViT."""
 
 from collections.abc import Sequence
-from functools import cached_property
-from typing import Any
 
 import torch
 from detectron2.layers import batched_nms
@@ -13,8 +11,8 @@ from torchvision.ops import box_convert, box_iou
 from torchvision.transforms.functional import normalize
 
 from ...structures import Names, Scenes, translate_ids
-from ..hub import HubModel, load_tokenizer
 from .objects import BoxLabeller
+from .transformers_models import Owl
 
 CLIP_MEAN, CLIP_STD = [122.77, 116.75, 104.09], [68.5, 66.63, 70.32]
 MIN_SCORE, DUPLICATE_IOU = 0.05, 0.4
@@ -34,9 +32,8 @@ class OwlLabeller(BoxLabeller):
         self, name: str = "google/owlvit-base-patch32", scale: float = 1.0, shift: float = 0.0
     ) -> None:
         super().__init__()
-        self.owl = HubModel("OwlViTForObjectDetection", name)
+        self.owl = Owl(name)
         self.scale, self.shift = scale, shift
-        self._queries: dict[str, Tensor] = {}
 
     def forward(self, scenes: Scenes, names: Names) -> Tensor:
         labels = translate_ids(scenes.labels, scenes.vocabulary.objects, names)
@@ -74,28 +71,12 @@ class OwlLabeller(BoxLabeller):
             results.append(joined[joined.pred_classes >= 0])
         return results
 
-    @cached_property
-    def _tokenizer(self) -> Any:
-        return load_tokenizer(self.owl.name)
-
     @torch.no_grad()
     def _predict(self, image: Tensor, names: Names) -> tuple[Tensor, Tensor]:
         """A box (Q, 4) for each patch of the image, and its probabilities (Q, names)."""
-        network = self.owl.on(image.device)
-        side = network.config.vision_config.image_size
+        side = self.owl.config.vision_config.image_size
         pixels = F.interpolate(image[None].float(), (side, side), mode="bicubic", antialias=True)
-        grid, _ = network.image_embedder(normalize(pixels, CLIP_MEAN, CLIP_STD))
-        patches = grid.flatten(1, 2)
-        queries = torch.stack([self._query(name, image.device) for name in names])
-        [logits], _ = network.class_predictor(patches, queries[None])
-        boxes = box_convert(network.box_predictor(patches, grid)[0].float(), "cxcywh", "xyxy")
+        [boxes], [logits], _ = self.owl.predict(normalize(pixels, CLIP_MEAN, CLIP_STD), names)
         size = boxes.new_tensor(image.shape[:0:-1]).repeat(2)
-        return boxes * size, (logits.float() * self.scale + self.shift).sigmoid()
-
-    def _query(self, name: str, device: torch.device) -> Tensor:
-        if name not in self._queries:
-            text = f"a photo of a {name.replace('_', ' ')}"
-            tokens = self._tokenizer(text, truncation=True, max_length=16, return_tensors="pt")
-            encoded = self.owl.on(device).owlvit.get_text_features(**tokens.to(device))
-            self._queries[name] = encoded.pooler_output[0]
-        return self._queries[name].to(device)
+        probabilities = (logits * self.scale + self.shift).sigmoid()
+        return box_convert(boxes, "cxcywh", "xyxy") * size, probabilities
