@@ -1,4 +1,5 @@
 # The CPU environment that `make` installs into .venv/. Any conda tool reads it too.
+# `make install-cuda` installs the same, with CUDA builds of torch and torchvision from pip.
 channels: [conda-forge]
 dependencies:
   - python 3.12.*

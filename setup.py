@@ -47,13 +47,15 @@ setup(
         "tqdm>=4.60,<5",
     ],
     extras_require={
-        # For models, beside detectron2 and the torch that it was built for.
+        # For models, beside detectron2, which has no wheel and must be built for this torch.
         "models": [
             "opencv-python-headless>=4.8,<6",
             "pycocotools>=2.0.11,<3",
             "safetensors>=0.4,<1",
             "sentencepiece>=0.2,<1",
             "timm>=1,<2",
+            "torch>=2.7,<3",
+            "torchvision>=0.22,<1",
             "transformers>=5,<6",
         ],
         "export": ["onnx>=1.17,<2", "onnxruntime>=1.20,<2", "onnxscript>=0.5.6,<1"],

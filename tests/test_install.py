@@ -1,11 +1,16 @@
 """The package as users get it: built, and installed away from the checkout."""
 
 import json
+import os
+import shutil
 import subprocess
 import sys
+import zipfile
+from email import message_from_bytes
 
 import pytest
 import skimage.data
+from packaging.requirements import Requirement
 from PIL import Image
 
 from tests.conftest import ROOT
@@ -35,6 +40,43 @@ def wheel(tmp_path_factory):
     options = "--no-deps", "--no-build-isolation", "--no-cache-dir"
     run(sys.executable, "-m", "pip", "wheel", *options, *folder.glob("*.tar.gz"), folder=folder)
     return next(folder.glob("*.whl"))
+
+
+def test_pip_sees_the_oldest_torch_that_will_do(wheel):
+    [metadata] = zipfile.Path(wheel).glob("*.dist-info/METADATA")
+    requirements = map(
+        Requirement, message_from_bytes(metadata.read_bytes()).get_all("Requires-Dist")
+    )
+    [torch] = [requirement for requirement in requirements if requirement.name == "torch"]
+    assert "2.6.0" not in torch.specifier and "2.7.0" in torch.specifier
+    assert torch.marker.evaluate({"extra": "models"}) and not torch.marker.evaluate({"extra": ""})
+
+
+def test_an_environment_takes_cuda_when_asked_and_keeps_it(tmp_path):
+    for name in ("Makefile", "environment.yml", "setup.py"):
+        shutil.copy(ROOT / name, tmp_path)
+
+    def plan():
+        return run("make", "--dry-run", "install", folder=tmp_path)
+
+    def finish(time):
+        for name in (".venv/.created", ".venv/.installed"):
+            (tmp_path / name).touch()
+            os.utime(tmp_path / name, (time, time))
+
+    for path in tmp_path.iterdir():
+        os.utime(path, (1, 1))
+    assert "create_environment.py" in plan() and "--cuda" not in plan()
+    (tmp_path / ".venv").mkdir()
+    finish(2)
+    assert "create_environment.py" not in plan()
+    run("make", "install-cuda", "MAKE=true", folder=tmp_path)
+    assert "--cuda" in plan()
+    os.utime(tmp_path / ".venv/.cuda", (3, 3))
+    finish(4)
+    assert "create_environment.py" not in plan()
+    (tmp_path / "environment.yml").touch()
+    assert "--cuda" in plan()
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
