@@ -1,6 +1,5 @@
 """Faster R-CNNs with as many classes as the training data has, and the model zoo's."""
 
-from detectron2 import model_zoo
 from detectron2.config import LazyCall as L
 from detectron2.layers import ShapeSpec
 from detectron2.modeling import FPN, GeneralizedRCNN, ResNet, StandardROIHeads
@@ -15,7 +14,7 @@ from detectron2.modeling.roi_heads import FastRCNNConvFCHead, FastRCNNOutputLaye
 
 from sgg_plugin.data import count_classes
 from sgg_plugin.modeling import RCNNDetector, TimmBackbone, ZooRCNN
-from sgg_plugin.modeling.detectors.zoo import zoo_classes
+from sgg_plugin.modeling.detectors.zoo import zoo_classes, zoo_weights
 
 
 def faster_rcnn(backbone, strides, channels, anchor_sizes, pool_size=7, width=1024):
@@ -94,9 +93,7 @@ def zoo_detector(name, fine_tune=False):
     It is frozen and keeps its classes, or with `fine_tune` learns those of the training data.
     """
     names = zoo_classes(name)
-    detector = L(RCNNDetector)(
-        rcnn=L(ZooRCNN)(name=name), weights=model_zoo.get_checkpoint_url(name)
-    )
+    detector = L(RCNNDetector)(rcnn=L(ZooRCNN)(name=name), weights=zoo_weights(name))
     if fine_tune:
         detector.rcnn.num_classes = L(count_classes)(names="${dataloader.train.dataset.names}")
         detector.new_weights = ["*.box_predictor.*"]

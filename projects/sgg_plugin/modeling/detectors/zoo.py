@@ -1,5 +1,6 @@
 """The R-CNNs of detectron2's model zoo, built from the zoo's own configs."""
 
+import warnings
 from typing import Any
 
 from detectron2.config import CfgNode, instantiate
@@ -35,12 +36,10 @@ class ZooRCNN(GeneralizedRCNN):
 
 def zoo_config(name: str) -> Any:
     """The config of an R-CNN that the zoo has weights for: a `CfgNode`, or a LazyConfig."""
-    from detectron2 import model_zoo  # slow to import
-
     stem = name.removesuffix(".yaml").removesuffix(".py")
     try:
-        model_zoo.get_checkpoint_url(stem)  # a model folder must not name any other file
-        config = model_zoo.get_config(stem + (".py" if "new_baselines" in stem else ".yaml"))
+        zoo_weights(stem)  # a model folder must not name any other file
+        config = _model_zoo().get_config(stem + (".py" if "new_baselines" in stem else ".yaml"))
     except RuntimeError as error:
         raise SggError(
             f"detectron2's model zoo has no model {name!r}; its names are like "
@@ -52,9 +51,22 @@ def zoo_config(name: str) -> Any:
     return config
 
 
+def zoo_weights(name: str) -> str:
+    """The address of a zoo model's trained weights."""
+    return _model_zoo().get_checkpoint_url(name)
+
+
 def zoo_classes(name: str) -> list[str]:
     """The names of the classes that a zoo model was trained on, in the order of their ids."""
     config = zoo_config(name)
     is_yacs = isinstance(config, CfgNode)
     dataset = config.DATASETS.TRAIN[0] if is_yacs else config.dataloader.train.dataset.names
     return list(MetadataCatalog.get(dataset).thing_classes)
+
+
+def _model_zoo() -> Any:
+    """Imported on first use, since it needs `pkg_resources`, which setuptools 82 has dropped."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "pkg_resources is deprecated")
+        from detectron2 import model_zoo
+    return model_zoo
