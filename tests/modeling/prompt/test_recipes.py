@@ -40,7 +40,7 @@ def test_a_fine_tuned_folder_predicts_new_names(name, start, pretrained, tmp_pat
     config = quick(name)
     del config.dataloader.evaluator
     two_steps(config, tmp_path, pretrained[0] / start)
-    stored = load_model(tmp_path / "model").model.state_dict()
+    stored = load_model(tmp_path / "model").state_dict()
     for key, values in pretrained[1].state_dict().items():
         assert key.startswith("scorer.decoder.") or torch.equal(stored[key], values), key
 

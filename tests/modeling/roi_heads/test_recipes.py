@@ -79,7 +79,7 @@ def test_reldn_scores_the_boxes_that_survive_and_can_be_stored(tmp_path):
     trained, losses = train_twice(config)
     assert "loss_duplicate" in losses
     save_model(trained, describe_model(config), tmp_path / "model")
-    model = load_model(tmp_path / "model").model
+    model = load_model(tmp_path / "model")
 
     batch = next(iter(instantiate(config.dataloader.test)))
     with torch.no_grad():
