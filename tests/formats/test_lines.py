@@ -7,7 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sgg_plugin import InputError, SggError, evaluate
-from sgg_plugin.formats import lines
 from sgg_plugin.formats.lines import encode_line, read_lines, write_lines
 from tests.graphs import riders
 
@@ -103,7 +102,7 @@ def test_other_encodings_are_named(read, encoding):
 
 
 def test_an_endless_line_is_refused(read, monkeypatch):
-    monkeypatch.setattr(lines, "MAX_LINE_CHARACTERS", 100)
+    monkeypatch.setattr("sgg_plugin.formats.streams.MAX_LINE_CHARACTERS", 100)
     with pytest.raises(InputError, match="longer than the limit"):
         read(LINE)
 

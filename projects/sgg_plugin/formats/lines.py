@@ -6,7 +6,6 @@ import struct
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache, partial
-from io import TextIOWrapper
 from itertools import chain
 from typing import Annotated, Any
 
@@ -16,7 +15,7 @@ import numpy as np
 from ..errors import InputError, SggError
 from ..files import PathName, atomic_path
 from ..graph import SceneGraph
-from ..limits import MAX_ANNOTATED_BOXES, MAX_LINE_CHARACTERS
+from ..limits import MAX_ANNOTATED_BOXES
 from . import object_ids
 from .annotations import taken_for
 from .fields import (
@@ -31,7 +30,7 @@ from .fields import (
 from .names import tidy
 from .other_keys import holds_objects, holds_relations
 from .source import NOT_UTF8, TOO_DEEP, Box
-from .streams import open_bytes
+from .streams import numbered_lines, open_bytes
 
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 
@@ -74,13 +73,6 @@ RESERVED_KEYS["image"] |= {"relationships", object_ids.KEY}
 _DECODER = msgspec.json.Decoder(_Line, strict=False)
 
 
-class _TidyNames(dict[str, str]):
-    """Tidies each name once, and lets all its uses share one string."""
-
-    def __missing__(self, written: str) -> str:
-        return self.setdefault(written, tidy(written))
-
-
 def read_lines(
     path: PathName, on_dangling: Callable[[InputError], None] | None = None
 ) -> Iterator[SceneGraph]:
@@ -92,13 +84,12 @@ def read_lines(
         on_dangling: if given, a relation whose index is out of range is left out, and its error
             is passed here rather than raised.
     """
-    names = _TidyNames()
     # A pipe cannot be read twice, so ids or positions are decided line by line.
     file_meaning = cache(partial(_meaning_in_file, path)) if os.path.isfile(path) else None
     with taken_for("jsonl"):
-        for number, text in _numbered_lines(path):
+        for number, text in numbered_lines(path):
             try:
-                graph, dangling = _to_graph(_decode(text, file_meaning), names)
+                graph, dangling = _to_graph(_decode(text, file_meaning))
             except (SggError, msgspec.DecodeError, UnicodeError, RecursionError) as error:
                 raise InputError(path, _explain(error, text), f"line {number}") from None
             for problem in dangling:
@@ -115,7 +106,7 @@ def record_to_graph(record: dict[str, Any], file_meaning: Callable[[], str]) -> 
         file_meaning: gives `object_ids.meaning_in_file`, if the line needs it.
     """
     try:
-        graph, dangling = _to_graph(_from_record(record, file_meaning), _TidyNames())
+        graph, dangling = _to_graph(_from_record(record, file_meaning))
     except msgspec.ValidationError as error:
         raise SggError(str(error)) from None
     if dangling:
@@ -182,17 +173,9 @@ def _with_fields(line: _Line, graph: SceneGraph) -> Any:
     return record | image_row(graph, RESERVED_KEYS["image"])
 
 
-def _numbered_lines(path: PathName) -> Iterator[tuple[int, str]]:
-    # Bytes that are not UTF-8 pass here and fail in the decoder, where the line is known.
-    with open_bytes(path) as data, TextIOWrapper(data, "utf-8-sig", "surrogateescape") as file:
-        for number, text in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS), ""), 1):
-            if not text.isspace():
-                yield number, text
-
-
 def _meaning_in_file(path: PathName) -> str:
     def records() -> Iterator[dict[str, Any]]:
-        for _, text in _numbered_lines(path):
+        for _, text in numbered_lines(path):
             with suppress(msgspec.DecodeError, UnicodeError, RecursionError):  # reported later
                 yield _to_record(text)
 
@@ -240,7 +223,7 @@ def _from_record(record: dict[str, Any], file_meaning: Callable[[], str] | None)
     return line
 
 
-def _to_graph(line: _Line, names: _TidyNames) -> tuple[SceneGraph, list[str]]:
+def _to_graph(line: _Line) -> tuple[SceneGraph, list[str]]:
     """The graph, and what is wrong with each relation that it leaves out."""
     objects, relations, regions = line.objects or [], line.relations or [], line.regions or []
     if len(objects) > MAX_ANNOTATED_BOXES:
@@ -248,19 +231,25 @@ def _to_graph(line: _Line, names: _TidyNames) -> tuple[SceneGraph, list[str]]:
     if not line.file_name.strip():
         raise SggError("the file_name is empty")
     is_crowd = [object_.iscrowd for object_ in objects]
-    indices = _indices(relations)
+    indices, rows = _indices(relations), set(range(len(objects)))
     dangling: list[str] = []
-    if not set(range(len(objects))).issuperset(indices):
-        relations, dangling = _split_off_dangling(relations, len(objects))
+    if not rows.issuperset(indices):
+        dangling = [
+            f"relation {position} has the index {min(wrong)}, which is out of range: "
+            f"the image has {len(objects)} objects, counted from 0"
+            for position, relation in enumerate(relations)
+            if (wrong := {relation.subject, relation.object} - rows)
+        ]
+        relations = [row for row in relations if {row.subject, row.object} <= rows]
         indices = _indices(relations)
     graph = SceneGraph(
         line.file_name.strip(),
         line.width or None,
         line.height or None,
         boxes=_boxes([object_.box for object_ in objects], "object"),
-        labels=[names[object_.label] for object_ in objects],
+        labels=[tidy(object_.label) for object_ in objects],
         pairs=_array(indices, "q").reshape(2, -1).T.copy(),
-        predicates=[names[relation.predicate] for relation in relations],
+        predicates=[tidy(relation.predicate) for relation in relations],
         object_scores=_scores([object_.score for object_ in objects], "object", if_absent=1.0),
         relation_scores=_scores([relation.score for relation in relations], "relation"),
         is_crowd=np.array(is_crowd) if any(is_crowd) else None,
@@ -276,8 +265,8 @@ def _to_graph(line: _Line, names: _TidyNames) -> tuple[SceneGraph, list[str]]:
     if line.further is not None:
         graph.image_fields = line.further
         graph.object_fields, graph.relation_fields = (
-            to_columns(enumerate(row.further for row in rows), len(rows))
-            for rows in (objects, relations)
+            to_columns(enumerate(row.further for row in part), len(part))
+            for part in (objects, relations)
         )
     if "" in graph.predicates:
         raise SggError(f"the predicate of relation {graph.predicates.index('')} is empty")
@@ -293,23 +282,6 @@ def _boxes(boxes: list[Box], kind: str) -> np.ndarray:
         return np.empty((0, 4))
     numbers = _array(list(chain.from_iterable(boxes)), "d").reshape(-1, 4)
     return _finite(numbers, f"box of {kind}")
-
-
-def _split_off_dangling(
-    relations: list[_Relation], object_count: int
-) -> tuple[list[_Relation], list[str]]:
-    kept, problems = [], []
-    for position, relation in enumerate(relations):
-        if wrong := [
-            end for end in (relation.subject, relation.object) if not 0 <= end < object_count
-        ]:
-            problems.append(
-                f"relation {position} has the index {wrong[0]}, which is out of range: "
-                f"the image has {object_count} objects, counted from 0"
-            )
-        else:
-            kept.append(relation)
-    return kept, problems
 
 
 def _scores(
@@ -342,8 +314,6 @@ def _listed(values: np.ndarray | None, if_absent: list) -> list:
 
 
 def _explain(error: Exception, text: str) -> str:
-    if len(text) >= MAX_LINE_CHARACTERS:
-        return f"the line is longer than the limit of {MAX_LINE_CHARACTERS:,} characters"
     if isinstance(error, UnicodeError) or "\0" in text:
         return NOT_UTF8
     if isinstance(error, RecursionError):

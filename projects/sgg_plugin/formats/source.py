@@ -17,7 +17,7 @@ from ..errors import InputError, SggError
 from ..graph import SceneGraph, Vocabulary
 from .annotations import Annotations, Problem
 from .fields import has_further_keys, nest_further
-from .streams import open_bytes, text_encoding, unpacked_name
+from .streams import numbered_lines, open_bytes, text_encoding, unpacked_name
 from .torch_files import LEGACY_START
 
 T = TypeVar("T")
@@ -308,11 +308,11 @@ class Source:
                         raise member.error(NOT_UTF8 if b"\0" in member.head else "is not JSON")
                     for record, raw in member._raw_rows():
                         yield f"{path.name} {record}".strip(), raw
-        elif self.is_lines or self.keys:
-            with open_bytes(self.path) as file:
-                for number, text in enumerate([file.read()] if self.keys else file, 1):
-                    if text := text.removeprefix(codecs.BOM_UTF8).strip():
-                        yield "" if self.keys else f"line {number}", text
+        elif self.is_lines:
+            for number, text in numbered_lines(self.path):
+                yield f"line {number}", text.encode(errors="surrogateescape")
+        elif self.keys:
+            yield "", msgspec.json.encode(dict(self.entries))
         else:
             yield from ((f"entry {position}", raw) for position, raw in self.entries)
 

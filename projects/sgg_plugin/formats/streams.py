@@ -4,11 +4,13 @@ import gzip
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
 from ..files import PathName
+from ..limits import MAX_LINE_CHARACTERS
 
 
 def unpacked_name(path: PathName) -> Path:
@@ -30,6 +32,18 @@ def open_bytes(path: PathName, mode: str = "rb") -> Iterator[Any]:
                 yield archive
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise InputError(path, f"cannot be unpacked with gzip: {error}") from None
+
+
+def numbered_lines(path: PathName) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank, with their numbers."""
+    # Bytes that are not UTF-8 pass here and fail in the decoder, where the line is known.
+    with open_bytes(path) as data, TextIOWrapper(data, "utf-8-sig", "surrogateescape") as file:
+        for number, text in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS), ""), 1):
+            if len(text) == MAX_LINE_CHARACTERS:
+                problem = f"the line is longer than the limit of {len(text):,} characters"
+                raise InputError(path, problem, f"line {number}")
+            if not text.isspace():
+                yield number, text
 
 
 def text_encoding(path: PathName) -> str:
