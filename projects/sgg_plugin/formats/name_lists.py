@@ -79,6 +79,15 @@ def read_names(source: Source, names: PathName | None, *patterns: str) -> tuple[
     return NameList(source, "object", objects), NameList(source, "predicate", predicates)
 
 
+def genome_names(dictionary: Source, kind: str) -> _Names:
+    """The names of a kind, such as "label", in a file like VG-SGG-dicts.json. 0 is no class."""
+    ids = dictionary.field(f"{kind}_to_idx", dict[str, int])
+    categories = [
+        Category(ids[name], name) for name in sorted(ids, key=ids.__getitem__) if ids[name]
+    ]
+    return names_by_id(dictionary, categories)
+
+
 def _read_file(file: Source) -> tuple[_Names, _Names]:
     if file.name.suffix.lower() in (".yaml", ".yml"):
         return _read_yaml(file), {}
@@ -88,15 +97,11 @@ def _read_file(file: Source) -> tuple[_Names, _Names]:
     if not file.keys:
         return dict(enumerate(file.as_names())), {}
     if "label_to_idx" in file.keys:
-        return _by_id(file, "label_to_idx"), _by_id(file, "predicate_to_idx")
+        return genome_names(file, "label"), genome_names(file, "predicate")
     return (
         names_by_id(file, file.items("categories", Category, required=True)),
         names_by_id(file, file.items("rel_categories", Category)),
     )
-
-
-def _by_id(file: Source, key: str) -> _Names:
-    return dict(sorted((number, name) for name, number in file.field(key, dict[str, int]).items()))
 
 
 def _read_yaml(file: Source) -> _Names:

@@ -62,7 +62,7 @@ class Source:
         self.name = Path(unpacked_name(path).name)
         self.is_folder = self.path.is_dir()
         self.folder = self.path.absolute() if self.is_folder else self.path.absolute().parent
-        self._read_keys: set[str] | None = set()  # None once all are read
+        self._read_keys: set[str] = set()
         self._image_folders = image_folders
         self.record = ""
         self.problems: list[Problem] = []
@@ -172,7 +172,6 @@ class Source:
         """Each top-level key or position, with its value decoded as `kind`."""
         if not self.entries and not re.fullmatch(rb"(\[\s*\]|\{\s*\})\s*", self.head):
             raise self.error("is not one JSON document")
-        self._read_keys = None
         decoder = msgspec.json.Decoder(kind, strict=False)
         for key, raw in self.entries:
             self.record = f"entry {key!r}"
@@ -183,7 +182,6 @@ class Source:
         """Each image's record, be they in a list, one a line, or one a file of the folder."""
         if not (self.is_json or self.is_folder):
             raise self.error("is not JSON")
-        self._read_keys = None
         decoder = msgspec.json.Decoder(kind, strict=False)
         for record, raw in self._raw_rows():
             self.record = record
@@ -199,8 +197,7 @@ class Source:
     def field(self, key: str, kind: type[T], default: T | None = None) -> T:
         """The value of a top-level key, decoded as `kind`."""
         self.record = key
-        if self._read_keys is not None:
-            self._read_keys.add(key)
+        self._read_keys.add(key)
         values = [
             raw for name, raw in self.entries if name == key and memoryview(raw)[:4] != b"null"
         ]
@@ -222,8 +219,8 @@ class Source:
 
     def unread_values(self) -> Iterator[tuple[str, Any]]:
         """The top-level keys that the reader has not asked for, with their values."""
-        for key, raw in self.entries if self._read_keys else ():
-            if isinstance(key, str) and key not in (self._read_keys or ()):
+        for key, raw in self.entries if self._read_keys else ():  # or else it took them all
+            if isinstance(key, str) and key not in self._read_keys:
                 with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
                     yield key, msgspec.json.decode(raw)
 

@@ -1,5 +1,7 @@
 """Human-object interactions: HICO-DET and V-COCO, as Frederic Zhang's JSON files hold them."""
 
+import msgspec
+
 from ..annotations import Annotations
 from ..builder import GraphBuilder, NameList, check_same_length
 from ..source import Box, Record, Source
@@ -15,11 +17,9 @@ class _Image(Record):
     object: list[int]
 
 
-class _NamedImage(Record, rename={"verb": "actions", "object": "objects"}):
-    boxes_h: list[Box]
-    boxes_o: list[Box]
-    verb: list[int]
-    object: list[int]
+class _NamedImage(_Image):
+    verb: list[int] = msgspec.field(name="actions")
+    object: list[int] = msgspec.field(name="objects")
     file_name: str
 
 

@@ -11,6 +11,7 @@ from ..annotations import Annotations
 from ..box_orders import overshoots
 from ..builder import NameList, check_same_length, choose_splits
 from ..genome_images import FOLDERS, Image
+from ..name_lists import genome_names
 from ..source import Source
 
 _BROKEN_PHOTOS = {1592, 1722, 4616, 4617}  # in image_data.json, but without a row in the h5 file
@@ -48,7 +49,9 @@ def read(source: Source, split: str | None = None) -> Annotations:
     own_name = stem.replace("VG-SGG", "VG-SGG-dicts") + ".json"
     patterns.insert(0 if "VG-SGG" in stem else 2, own_name)
     dictionary = source.companion("its dictionary", *patterns, "*dicts*.json")
-    objects, predicates = (_read_names(source, dictionary, kind) for kind in ("label", "predicate"))
+    objects, predicates = (
+        NameList(source, kind, genome_names(dictionary, kind)) for kind in ("label", "predicate")
+    )
     images, is_genome = _read_images(source, len(tables.split))
     splits = _benchmark_splits(source, tables) if is_genome else _stated_splits(tables)
     chosen = choose_splits(source, split, {name: len(rows) for name, rows in splits.items()})
@@ -63,7 +66,7 @@ def read(source: Source, split: str | None = None) -> Annotations:
     annotations.relative_boxes = True
     box_rows = _add_objects(source, annotations, tables, rows, objects)
     if tables.attributes is not None and "attribute_to_idx" in dictionary.keys:
-        names = _read_names(source, dictionary, "attribute")
+        names = NameList(source, "attribute", genome_names(dictionary, "attribute"))
         _add_attributes(graphs, tables.attributes[box_rows], names)
     elif tables.attributes is not None and tables.attributes.any():
         source.notes.append(f"attributes are not read, as {dictionary.path.name} names none")
@@ -112,14 +115,6 @@ def _read_array(source: Source, file: Any, name: str) -> np.ndarray:
     if not np.allclose(values, converted, rtol=0, atol=0.01):
         raise source.error("holds numbers that are no ids or coordinates")
     return converted
-
-
-def _read_names(source: Source, dictionary: Source, kind: str) -> NameList:
-    ids = dictionary.field(f"{kind}_to_idx", dict[str, int])
-    names = sorted((name for name in ids if ids[name] != 0), key=ids.__getitem__)
-    if [ids[name] for name in names] != list(range(1, len(names) + 1)):
-        raise dictionary.error("the ids must count from 1, without gaps")
-    return NameList(source, kind, names, first=1)
 
 
 def _read_images(source: Source, row_count: int) -> tuple[list[Image], bool]:
@@ -189,12 +184,9 @@ def _add_objects(
 
 
 def _add_attributes(graphs: list[SceneGraph], ids: np.ndarray, names: NameList) -> None:
-    attributes: list[list[str] | None] = [None] * len(ids)
-    for row, attribute in zip(np.nonzero(ids)[0].tolist(), ids[ids != 0].tolist(), strict=True):
-        attributes[row] = [*(attributes[row] or ()), names[attribute]]
-    remaining = iter(attributes)
+    rows = ([names[attribute] for attribute in row if attribute] or None for row in ids.tolist())
     for graph in graphs:
-        graph.object_fields["attributes"] = list(islice(remaining, len(graph.labels)))
+        graph.object_fields["attributes"] = list(islice(rows, len(graph.labels)))
 
 
 def _to_pixels(
