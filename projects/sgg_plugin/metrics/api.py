@@ -7,7 +7,7 @@ from typing import Any
 
 from ..errors import SggError
 from ..files import PathName
-from ..formats import Annotations, read_annotations
+from ..formats import read_annotations
 from ..formats.image_names import image_name
 from ..formats.lines import read_lines
 from ..formats.reading import holds_lines, read_secondary
@@ -115,15 +115,6 @@ def _benchmark(
     return Benchmark(truth, protocol, train, **options)
 
 
-def _read_predictions(path: PathName, dataset: Annotations | None) -> Iterable[SceneGraph]:
-    if holds_lines(path):
-        return read_lines(path)
-    annotations = read_secondary(path, dataset=dataset)
-    if not any(graph.predicates for graph in annotations.graphs):
-        raise SggError(f"it holds no relations (it was taken for the {annotations.format} format)")
-    return annotations.graphs
-
-
 def _score(
     benchmark: Benchmark, predictions: FileOrGraphs, task: str | None, skip_unknown: bool
 ) -> Tally:
@@ -131,8 +122,12 @@ def _score(
     if not isinstance(predictions, str | PathLike):
         return _score_graphs(accumulator, graphs_of(predictions), skip_unknown)
     with errors_in_file(predictions):
-        graphs = _read_predictions(predictions, benchmark.annotations)
-        return _score_graphs(accumulator, graphs, skip_unknown)
+        if holds_lines(predictions):
+            return _score_graphs(accumulator, read_lines(predictions), skip_unknown)
+        file = read_secondary(predictions, dataset=benchmark.annotations)
+        if not any(graph.predicates for graph in file.graphs):
+            raise SggError(f"it holds no relations (it was taken for the {file.format} format)")
+        return _score_graphs(accumulator, file.graphs, skip_unknown)
 
 
 def _score_graphs(

@@ -46,14 +46,13 @@ class Subsets:
         novel: NovelSource | None,
     ) -> None:
         self._truth = truth
-        self._trained: Counter[Triplet] = Counter()
+        self._trained: set[Triplet] = set()
         self._trained_objects: set[str] = set()
         self._frequencies: Counter[str] = Counter()
         for graph in graphs_of(train or ()):
             self._trained.update(graph.triplets())
             self._trained_objects.update(graph.labels)
-        for (_, predicate, _), count in self._trained.items():
-            self._frequencies[predicate] += count
+            self._frequencies.update(graph.predicates)
         path = train.path if isinstance(train, Annotations) else None
         if train is not None and not self._trained:
             raise InputError(path or "the training set", "it has no relations")
