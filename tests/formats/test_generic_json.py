@@ -27,7 +27,7 @@ def relations(subject="subject_id", object_="object_id", end=int):
 
 
 def lines(*records):
-    return "\n".join(map(json.dumps, records))
+    return "\r".join(map(json.dumps, records))
 
 
 def named_id(row):
@@ -73,7 +73,7 @@ def test_each_layout_in_each_container(layout, container, tmp_path):
 
 
 def test_frames_keep_their_scores_and_stay_photos(tmp_path):
-    scored = [row | dict(confidence=0.6, subject="person", object="x") for row in relations()]
+    scored = [row | dict(confidence="0.6", subject="person", object="x") for row in relations()]
     frame = dict(frame=1, objects=[row | {"confidence": 0.9} for row in objects()])
     path = save(tmp_path / "a.json", [frame | dict(relationships=scored, frame_path="yard.jpg")])
     annotations = read_annotations(path, box_order="xyxy")
@@ -85,7 +85,7 @@ def test_frames_keep_their_scores_and_stay_photos(tmp_path):
 
 def test_ids_are_named_by_the_categories_beside_the_rows(tmp_path):
     row = SIZE | {
-        "objects": [dict(id=70 + n, category_id=n + 1, bbox=box) for n, box in enumerate(SIZED)],
+        "objects": [dict(id=70 + n, category_id=n + 1.0, bbox=box) for n, box in enumerate(SIZED)],
         "relations": [dict(id=n, subject_id=70, object_id=70 + n, predicate_id=n) for n in (1, 2)],
     }
     path = save(tmp_path / "rows.jsonl", lines(row | {"image_id": 7}, row | {"image_id": "8"}))

@@ -91,10 +91,11 @@ def test_another_encoding_of_json_is_named(write, tmp_path):
         ('```json\n{"file_name": "a.jpg"}\n```', "line 1: '```json' is no JSON object"),
         (f'# {"long " * 60}\n{{"file_name": "a", "subject": 0, "object": 1}}', "remove comments"),
         ("PK\x03\x04", "is an archive"),
+        ('```json\n[\n {"image": "a.jpg"}]\n```', "a comment or a code fence"),
         ("[" * 100_000, "nested too deeply"),
         ('{"images": [{"id": 1}], "annotations": []}', r"images\[0\]: .*`file_name`"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_bad_file_is_named_with_the_cause(content, message, tmp_path):
     with pytest.raises(InputError, match=f"bad.json.*{message}"):

@@ -149,13 +149,13 @@ def test_a_list_of_outputs_goes_with_a_list_of_photos(predictor, photo):
             predictor(inputs, outputs)
 
 
-def test_yolos_text_files(run, prior, photo):
+def test_yolos_text_files(run, prior, photo, caplog):
     photo("in/a.png", size=SIZE)
     save(Path("detect/labels/a.txt"), "0 0.3 0.325 0.4 0.55 0.9\n17 0.475 0.675 0.85 0.55 0.8")
     command = f"predict in --boxes detect/labels --names coco --model {prior} --output out"
     assert main([*command.split(), "--no-pictures"]) == 0
     [graph] = read_lines("out/graphs.jsonl")
-    assert (graph.file_name, graph.labels) == ("a.png", LABELS)
+    assert (graph.file_name, graph.labels) == ("a.png", LABELS) and "problems" not in caplog.text
     np.testing.assert_allclose(graph.boxes, PIXELS)
 
 
@@ -167,7 +167,10 @@ def test_other_formats_boxes(run, prior, tmp_path, write):
     path = write(tmp_path)
     for file in tmp_path.glob("*.json"):  # the model knows no hat
         file.write_text(file.read_text().replace('"hat"', '"tree"'))
-    run([], model=prior, boxes=path)
+    (tmp_path / "in").mkdir()
+    for file in list(tmp_path.glob("*.jpg")):
+        file.rename(tmp_path / "in" / file.name)
+    run(model=prior, boxes=path)
     boxes = {g.file_name: sorted(g.boxes.round(3).tolist()) for g in read_lines("out/graphs.jsonl")}
     scenes = samples.SCENES.items()
     assert boxes == {f"{key}.jpg": sorted(box for _, box in scene[1]) for key, scene in scenes}

@@ -60,14 +60,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     """Predict into a folder, and return 1 if an input was skipped."""
-    from ..formats import read_annotations
     from ..prediction import predict_to_folder
+    from ..prediction.boxes import read_boxes
 
     gc.set_threshold(50_000)  # at the usual 700, importing torch spends a second collecting
     reading = reading_options(arguments)
     if reading and not arguments.boxes:
         raise SggError(f"--{next(iter(reading)).replace('_', '-')} needs --boxes")
-    boxes = arguments.boxes and read_annotations(arguments.boxes, **reading)
+    boxes = arguments.boxes and read_boxes(arguments.boxes, arguments.inputs, **reading)
     names = [*_OPTIONS, "trusted"]
     options = {name: value for name in names if (value := getattr(arguments, name)) is not None}
     summary = predict_to_folder(arguments.inputs, boxes=boxes, on_graph=_print_graph, **options)

@@ -73,6 +73,7 @@ def read_names(source: Source, names: PathName | None, *patterns: str) -> tuple[
         if not path.is_file():
             raise InputError(path, f"no such file; the built-in names are {', '.join(BUILT_IN)}")
         source.files.append(path)
+        source.notes.append(f"ids are named by {path.name}")
         objects, predicates = _read_file(Source(path))
         if not objects:
             raise InputError(path, "lists no class names")

@@ -82,6 +82,7 @@ def read_unchecked(
     images: PathName | Sequence[PathName] | None = None,
     exclude: PathName | Annotations | Sequence[PathName | Annotations] | None = None,
     dataset: PathName | Annotations | None = None,
+    photo_folders: Sequence[Path] = (),
     top_objects: int | None = None,
     top_predicates: int | None = None,
     **options: Any,
@@ -93,6 +94,7 @@ def read_unchecked(
             empty list, no photo is looked at.
         exclude: other annotations, whose images are left out of these.
         dataset: the annotations whose ids, names and sizes another tool's predictions leave out.
+        photo_folders: further places of the photos, for formats whose boxes depend on them.
         top_objects, top_predicates: keep only this many of the most frequent names.
         options: `box_order`, `box_units`, and the format's own, such as `split`.
     """
@@ -104,6 +106,7 @@ def read_unchecked(
         if isinstance(dataset, str | os.PathLike):
             dataset = read_secondary(dataset, "all")
         source = Source(path, None if images is None else folders, dataset)
+        source.photo_folders = [str(folder.absolute()) for folder in photo_folders]
         format = format or _recognise(source)
         with taken_for(format):
             annotations = _read(source, format, options)
@@ -241,6 +244,8 @@ def _recognise(source: Source) -> str:
         raise source.error("was saved by torch, but is no eval_results.pytorch")
     if re.match(rb"(\xff\xfe|\xfe\xff\0)[{\[]", source.head):  # JSON in UTF-16
         raise source.error(NOT_UTF8)
+    if source.head.startswith((b"```", b"//", b"/*")):
+        raise source.error("begins with a comment or a code fence, which JSON cannot; remove it")
     if source.is_archive:
         raise source.error(
             "is an archive, or a workbook in which no sheet has the columns subject, predicate and "

@@ -49,6 +49,7 @@ class Source:
         folder: the one that holds the file, or `path` itself if that is a folder of files.
         head: the file's first bytes, without a byte order mark or leading space.
         dataset: the annotations whose images and names a file of predictions refers to, if known.
+        photo_folders: where the photos that a command was given lie.
         record: the record being read, which errors and problems name.
     """
 
@@ -64,6 +65,7 @@ class Source:
         self.folder = self.path.absolute() if self.is_folder else self.path.absolute().parent
         self._read_keys: set[str] = set()
         self._image_folders = image_folders
+        self.photo_folders: list[str] = []
         self.record = ""
         self.problems: list[Problem] = []
         self.notes: list[str] = []

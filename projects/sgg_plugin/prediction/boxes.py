@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError, SggError
+from ..files import PathName
 from ..formats import Annotations, read_annotations, repair_sizes
 from ..formats.photos import PhotoFinder
 from ..graph import SceneGraph
@@ -20,6 +21,13 @@ Boxes = Any
 Frames = dict[int | None, SceneGraph]
 
 
+def read_boxes(path: PathName, photos: Sequence[object], **options: Any) -> Annotations:
+    """Read a file of boxes for these photos or folders, which give sizes that it depends on."""
+    paths = [Path(photo) for photo in photos if isinstance(photo, str | os.PathLike)]
+    folders = dict.fromkeys(photo if photo.is_dir() else photo.parent for photo in paths)
+    return read_annotations(path, photo_folders=list(folders), **options)
+
+
 def attach_boxes(
     sources: list[ImageSource], boxes: Boxes, class_names: Sequence[str] | None = None
 ) -> list[ImageSource]:
@@ -29,7 +37,7 @@ def attach_boxes(
     if isinstance(class_names, str):
         raise SggError(f"class_names is a list of names, not the text {class_names!r}")
     if isinstance(boxes, str | os.PathLike):
-        boxes = read_annotations(boxes)
+        boxes = read_boxes(boxes, [source.path for source in sources])
     if isinstance(boxes, Annotations):
         files = _graphs_by_file(boxes)
         if sources:

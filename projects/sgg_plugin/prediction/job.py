@@ -14,10 +14,11 @@ from tqdm import tqdm
 
 from ..errors import SggError
 from ..files import OutputError, PathName
-from ..formats import Annotations, read_annotations
+from ..formats import Annotations
 from ..graph import SceneGraph
 from ..terminal import printable
 from ..visualization import to_svg
+from .boxes import read_boxes
 from .distributed import all_gather, broadcast_call, process_group
 from .predictor import Prediction, Predictor, check_every, gather
 from .prefetch import prefetch_map
@@ -78,7 +79,7 @@ def predict_to_folder(
     """
     photos = as_list(inputs)
     _check_arguments(photos, boxes, every, diagram)
-    annotations = read_annotations(boxes) if isinstance(boxes, str | os.PathLike) else boxes
+    annotations = read_boxes(boxes, photos) if isinstance(boxes, str | os.PathLike) else boxes
     with process_group() as (rank, world_size), ExitStack() as locks:
         sources = broadcast_call(lambda: gather(photos, annotations), rank)
         predictor = Predictor(**options)

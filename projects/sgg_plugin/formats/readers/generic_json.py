@@ -226,7 +226,7 @@ def _take_box(entry: _Record) -> tuple[Any, str | None]:
 def _to_object(entry: _Record, names: NameList, orders: set) -> _Row:
     box, order = _take_box(entry)
     orders.add(order)
-    row = {"box": box, "score": entry.take(_SCORE, int | float)}
+    row = {"box": box, "score": _take_score(entry)}
     if (object_id := entry.take(("id", "objectid", "objid"))) is not None:
         row["id"] = object_id
     label = entry.take((*_LABEL, "categoryid", "classid", "labelid"))
@@ -235,6 +235,14 @@ def _to_object(entry: _Record, names: NameList, orders: set) -> _Row:
     if label is None:  # R1-SGG's ids are like "person.1"
         label = match[1] if (match := re.fullmatch(r"(\D.*)\.\d+", str(object_id))) else ""
     return entry.rest | row | {"label": _name(label, names)}
+
+
+def _take_score(entry: _Record) -> Any:
+    """The score. A word, such as "high", is a further field instead."""
+    score = entry.take(_SCORE)
+    if isinstance(score, str) and not re.fullmatch(r"[-+.\deE ]+", score):
+        entry.rest["confidence"], score = score, None
+    return score
 
 
 def _from_triple(entry: Any) -> _Record:
@@ -262,7 +270,7 @@ def _add_relations(line: _Row, entries: list[_Record], names: NameList) -> None:
             keys.add(key)
             relation[end] = entry.take([key])
         relation["predicate"] = _name(entry.take(_PREDICATE), names)
-        relation["score"] = entry.take(_SCORE, int | float)
+        relation["score"] = _take_score(entry)
         relations.append(entry.rest | relation)
 
     ends = [relation[end] for relation in relations for end in _ENDS]
@@ -282,16 +290,15 @@ def _add_relations(line: _Row, entries: list[_Record], names: NameList) -> None:
 
 def _name(value: Any, names: NameList) -> Any:
     """The name that an id stands for. What is neither is left for the line's check."""
-    if not isinstance(value, int) and not (
-        names and isinstance(value, str) and plain_id(value) in names
-    ):
+    key = int(value) if isinstance(value, float) and value.is_integer() else plain_id(value)
+    if not isinstance(key, int) or (isinstance(value, str) and not names):
         return value
     if not names:
         raise SggError(
-            f"ids such as {value} need their names: put {NAMES_FILE} beside it, with COCO's "
+            f"ids such as {key} need their names: put {NAMES_FILE} beside it, with COCO's "
             f"`categories` and `rel_categories`, or name a file with {option('names')}"
         )
-    return names[plain_id(value)]
+    return names[key]
 
 
 @lru_cache(maxsize=1024)

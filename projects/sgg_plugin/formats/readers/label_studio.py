@@ -152,7 +152,7 @@ def _file_name(source: Source, data: dict[str, Any]) -> tuple[str, bool]:
 def _to_graph(source: Source, name: str, results: list[_Result], has_scores: bool) -> SceneGraph:
     regions: dict[object, list[_Result]] = defaultdict(list)  # a shape and its labels share an id
     for position, result in enumerate(results):
-        if result.type != "relation":
+        if result.from_id is None:
             regions[(position,) if result.id is None else result.id].append(result)
     sizes = [(result.original_width, result.original_height) for result in results]
     image = GraphBuilder(source, name, *next(filter(all, sizes), (1, 1) if regions else ()))
@@ -170,7 +170,7 @@ def _to_graph(source: Source, name: str, results: list[_Result], has_scores: boo
         score = parts[0].score if has_scores else None
         rows[key] = image.add(label, box, False, score, {"other_names": others} if others else None)
     for result in results:
-        if result.type == "relation":
+        if result.from_id is not None:
             ends = rows.get(result.from_id), rows.get(result.to_id)
             pairs = {"right": [ends], "left": [ends[::-1]], "bi": [ends, ends[::-1]]}
             for subject, object_ in pairs[result.direction]:

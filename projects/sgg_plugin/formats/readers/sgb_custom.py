@@ -45,7 +45,7 @@ def read(source: Source, test_size: Sequence[int] = (600, 1000)) -> Annotations:
         image = GraphBuilder(source, name, *((true.width, true.height) if true else ()))
         _fill(image, entry, objects, predicates)
         graphs.append(image.build())
-    folders = photo_folders(paths)
+    folders = source.photo_folders + photo_folders(paths)
     annotations = source.annotations(graphs, objects.values(), predicates.values(), folders)
     for graph in graphs:
         _undo_resizing(source, annotations, graph, *test_size)

@@ -43,7 +43,9 @@ def read(source: Source, names: PathName | None = None) -> Annotations:
         graphs.append(image.build())
     # The last "labels" of the path becomes "images", as Ultralytics has it.
     folder = re.sub(r"(.*/)labels(?=/|$)", r"\1images", source.folder.as_posix())
-    annotations = source.annotations(graphs, objects.values(), folders=[folder])
+    annotations = source.annotations(
+        graphs, objects.values(), folders=[*source.photo_folders, folder]
+    )
     annotations.relative_boxes = True
     for graph in graphs:
         if photo := annotations.image_path(graph):
