@@ -145,7 +145,9 @@ def test_predictions_go_there_and_come_back_corrected(tmp_path):
         assert results[-1]["labels"] == ["ride", "on"]  # the editor keeps one relation a pair
         tasks[0]["annotations"] = [{"result": results[:-1]}]
 
-    [corrected] = read_annotations(edit(path, correct)).graphs
+    export = read_annotations(edit(path, correct))
+    [corrected] = export.graphs
+    assert export.image_path(corrected) == tmp_path / "photos/a b.jpg"
     assert (corrected.triplets(), corrected.object_scores) == (graph.triplets()[:1], None)
 
 

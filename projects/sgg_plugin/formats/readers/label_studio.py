@@ -99,13 +99,14 @@ def read(source: Source) -> Annotations:
         graphs.append(_to_graph(source, name, results, has_scores=not is_annotated))
         if is_upload:
             uploads[len(graphs) - 1] = re.sub("^[0-9a-f]{8}-", "", name)
-    annotations = source.annotations(graphs)
+    folders = dict.fromkeys(_folder(task.data) for task, _ in tasks)
+    annotations = source.annotations(graphs, folders=folders)
     # An upload's prefix stays where it tells two photos apart, or where the photo has it too.
     uses = Counter(uploads.values())
     for position, name in uploads.items():
         if uses[name] == 1 and not annotations.image_path(graphs[position]):
             graphs[position].file_name = name
-    annotations = source.annotations(graphs)  # anew, as it has looked the old names up
+    annotations = source.annotations(graphs, folders=folders)  # anew, for the new names
     annotations.relative_boxes = True
     return annotations
 
@@ -147,6 +148,12 @@ def _file_name(source: Source, data: dict[str, Any]) -> tuple[str, bool]:
     if match := re.search(r"(?:^|/data/|filepath=/?)upload/\d+/([^?&]+)", url):
         return unquote(match[1]), True
     return unquote(url.partition("?")[0]) if url.startswith("http") else url, False
+
+
+def _folder(data: dict[str, Any]) -> str:
+    """The folder that `documents` put before the photo's name, or else "images"."""
+    path = unquote(str(data.get("image")).partition(_LOCAL_FILES)[2])
+    return path.rpartition(f"/{data.get('file_name')}")[0] or "images"
 
 
 def _to_graph(source: Source, name: str, results: list[_Result], has_scores: bool) -> SceneGraph:
