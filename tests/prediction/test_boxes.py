@@ -115,15 +115,15 @@ def detector_outputs():
     names = ["__background__", *LABELS]
     sized = torch.cat([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]], dim=1)
     tagged = tv_tensors.BoundingBoxes(sized, format="XYWH", canvas_size=(100, 200))
-    found = SimpleNamespace(xyxy=boxes, cls=ids.float(), conf=scores, orig_shape=(100, 200))
+    yolo_boxes = SimpleNamespace(xyxy=boxes, cls=ids.float(), conf=scores, orig_shape=(100, 200))
     results = dict(names=dict(enumerate(names)), orig_shape=(100, 200))
     arrays = dict(xyxy=BOXES, class_id=ids.numpy(), confidence=scores.numpy())
     return {
         "torchvision": (dict(boxes=boxes, labels=ids, scores=scores), names),
         "tv_tensors": (dict(boxes=tagged, labels=ids, scores=scores), names),
         "transformers": (dict(boxes=boxes, labels=ids, text_labels=LABELS, scores=scores), None),
-        "ultralytics": ([SimpleNamespace(boxes=found, obb=None, **results)], None),
-        "ultralytics obb": (SimpleNamespace(boxes=None, obb=found, **results), None),
+        "ultralytics": ([SimpleNamespace(boxes=yolo_boxes, obb=None, **results)], None),
+        "ultralytics obb": (SimpleNamespace(boxes=None, obb=yolo_boxes, **results), None),
         "supervision": (SimpleNamespace(**arrays, data={"class_name": np.array(LABELS)}), None),
         "supervision ids": (SimpleNamespace(**arrays, data={}), names),
     }

@@ -207,8 +207,8 @@ def _choose(rows: list[Row], asked: Sequence[str] | None) -> list[str]:
         has_usual = "mR" in families.values()
         return [name for name in families if families[name] in _USUAL_FAMILIES or not has_usual]
     chosen = []
-    for wanted in asked:
-        if not (names := [name for name in families if wanted in (name, families[name])]):
-            raise SggError(f"no run has the metric {wanted!r}, only {', '.join(families)}")
+    for metric in asked:
+        if not (names := [name for name in families if metric in (name, families[name])]):
+            raise SggError(f"no run has the metric {metric!r}, only {', '.join(families)}")
         chosen += names
     return list(dict.fromkeys(chosen))

@@ -273,9 +273,9 @@ def _add_relations(line: _Row, entries: list[_Record], names: NameList) -> None:
         relation["score"] = _take_score(entry)
         relations.append(entry.rest | relation)
 
-    ends = [relation[end] for relation in relations for end in _ENDS]
+    references = [relation[end] for relation in relations for end in _ENDS]
     ids, labels = ([row.get(key) for row in objects] for key in ("id", "label"))
-    if ends and all(end in labels and end not in ids for end in ends):
+    if references and all(end in labels and end not in ids for end in references):
         for relation in relations:
             for end in _ENDS:
                 if labels.count(relation[end]) > 1:

@@ -178,8 +178,8 @@ def _to_graph(source: Source, name: str, results: list[_Result], has_scores: boo
         rows[key] = image.add(label, box, False, score, {"other_names": others} if others else None)
     for result in results:
         if result.from_id is not None:
-            ends = rows.get(result.from_id), rows.get(result.to_id)
-            pairs = {"right": [ends], "left": [ends[::-1]], "bi": [ends, ends[::-1]]}
+            pair = rows.get(result.from_id), rows.get(result.to_id)
+            pairs = {"right": [pair], "left": [pair[::-1]], "bi": [pair, pair[::-1]]}
             for subject, object_ in pairs[result.direction]:
                 for predicate in result.labels or [""]:
                     image.relate(subject, predicate, object_)

@@ -166,8 +166,8 @@ class _End:
 
 def _table(source: Source) -> Table | None:
     def is_header(names: set[str]) -> bool:
-        ends = [any(name.startswith(end) for name in names) for end in ("subject", "object")]
-        return len(names) > 2 and sum(ends) + (not names.isdisjoint(_PREDICATE)) > 1
+        has_role = [any(name.startswith(end) for name in names) for end in ("subject", "object")]
+        return len(names) > 2 and sum(has_role) + (not names.isdisjoint(_PREDICATE)) > 1
 
     return Table.find(source, is_header)
 
