@@ -85,14 +85,32 @@ def probabilities(scorer: PromptScorer, scenes: Scenes, pairs: Tensor) -> Tensor
     roi_features = appearance(image, scenes, scenes.boxes)
     role_features = scorer.relatedness.describe(roi_features, F.normalize(text.encode(names)))
     predicate_vectors = text.encode(predicates)
+    trained = [k for k, name in enumerate(predicates) if name in scorer.trained_predicates]
+    new = [k for k in range(len(predicates)) if k not in trained]
     rows = []
     for s, o in pairs.tolist():
         triple = relate(image, scenes, roi_features, s, o)
+        pretrained = encoders.projection(triple.mean(dim=0))
+        if new or isinstance(scorer, HardPrompt):
+            sentences = text.encode([f"{names[s]} {name} {names[o]}" for name in predicates])
         if isinstance(scorer, HardPrompt):
-            query = encoders.projection(triple.mean(dim=0)) + scorer.projection(triple.flatten())
-            keys = text.encode([f"{names[s]} {predicate} {names[o]}" for predicate in predicates])
+            query, keys = pretrained + scorer.projection(triple.flatten()), sentences
         else:
             query = read_at_mask(text, scorer.decoder(triple[None])[0], names[s], names[o])
             keys = predicate_vectors
-        rows.append((F.cosine_similarity(query[None], keys) / scorer.temperature).softmax(dim=0))
-    return torch.stack(rows) * scorer.relatedness(scenes, role_features, pairs).sigmoid()[:, None]
+        logits = F.cosine_similarity(query[None], keys) / scorer.temperature
+        if new:
+            before = F.cosine_similarity(pretrained[None], sentences) / encoders.temperature
+            best, weight = logits[trained].max(), scorer.pretrained_weight
+            lead = weight * (before - before[trained].max()) + (1 - weight) * (logits - best)
+            logits[new] = best + lead[new]
+        rows.append(logits.softmax(dim=0))
+    related = (
+        scorer.relatedness(scenes, role_features, pairs)
+        .sigmoid()[:, None]
+        .repeat(1, len(predicates))
+    )
+    if new:
+        reverse = scorer.relatedness(scenes, role_features, pairs.flip(1)).sigmoid()
+        related[:, new] = torch.maximum(related[:, new], reverse[:, None])
+    return torch.stack(rows) * related

@@ -30,7 +30,7 @@ from sgg_plugin.modeling.weights import load_weights
 @torch.no_grad()
 def measure(model, config):
     evaluator, seconds = SceneGraphEvaluator(instantiate(config.dataloader.test.dataset.names)), []
-    model.scorer.encoders.text.forget()
+    model.scorer.encoders.text.clear_cache()
     for batch in instantiate(config.dataloader.test):
         start = time.process_time()
         outputs = model(batch)

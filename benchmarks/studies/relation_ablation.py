@@ -9,8 +9,6 @@ split. A model that OUTPUT already holds is not trained again.
 """
 
 import argparse
-import contextlib
-import io
 import subprocess
 import sys
 from collections import defaultdict
@@ -20,12 +18,12 @@ import numpy as np
 import torch
 from detectron2.checkpoint import DetectionCheckpointer
 from detectron2.config import LazyConfig, instantiate
-from detectron2.structures import BoxMode
-from pycocotools.coco import COCO
-from pycocotools.cocoeval import COCOeval
 from tabulate import tabulate
 from torchvision.ops import batched_nms, box_iou
 
+sys.path.insert(0, str(Path(__file__).parents[2]))
+
+from benchmarks import box_ap
 from sgg_plugin.data import load_annotations
 from sgg_plugin.data.synthetic import CONTEXT_CLASSES, VOCABULARY
 
@@ -100,31 +98,8 @@ def within_crowds(truth, objects):
     return kept
 
 
-def as_coco(objects):
-    records = [
-        dict(image_id=image, category_id=label, score=score, iscrowd=0, area=1, bbox=bbox)
-        for image, fields in enumerate(objects)
-        for box, score, label in zip(*(field.tolist() for field in fields), strict=True)
-        for bbox in [BoxMode.convert(box, BoxMode.XYXY_ABS, BoxMode.XYWH_ABS)]
-    ]
-    coco = COCO()
-    coco.dataset = {
-        "images": [{"id": image} for image in range(len(objects))],
-        "categories": [{"id": label} for label in range(len(VOCABULARY.objects))],
-        "annotations": [{"id": number, **each} for number, each in enumerate(records, start=1)],
-    }
-    coco.createIndex()
-    return coco
-
-
 def precisions(truth, detections):
-    """COCO's AP in percent, (10 IoU thresholds, classes), masked for absent classes."""
-    with contextlib.redirect_stdout(io.StringIO()):
-        evaluation = COCOeval(as_coco(truth), as_coco(detections), "bbox")
-        evaluation.params.areaRng = evaluation.params.areaRng[:1]
-        evaluation.evaluate()
-        evaluation.accumulate()
-    return 100 * np.ma.masked_less(evaluation.eval["precision"][..., 0, -1], 0).mean(axis=1)
+    return box_ap.precisions(box_ap.match(truth, detections, len(VOCABULARY.objects)))
 
 
 def figures(truth, detections):

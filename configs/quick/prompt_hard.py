@@ -9,7 +9,7 @@ from .vrm_pretrain import lr_multiplier, optimizer, train
 from .vrm_pretrain import model as _pretrained
 
 model = fine_tuning(_pretrained, HardPrompt)
-model.scorer.temperature = 0.03
+model.scorer.update(temperature=0.03, pretrained_weight=1.0)
 
 withhold(dataloader)
 dataloader.novel.objects = ["red square", "green disc", "blue triangle"]

@@ -9,6 +9,7 @@ from .vrm_pretrain import lr_multiplier, optimizer, train
 from .vrm_pretrain import model as _pretrained
 
 model = fine_tuning(_pretrained, SoftPrompt)
+model.scorer.pretrained_weight = 1.0  # the captions use every predicate
 
 withhold(dataloader)
 dataloader.novel.objects = ["red square", "green disc", "blue triangle"]

@@ -8,4 +8,4 @@ MAX_NAMES = 200_000  # object or predicate names in one vocabulary
 MAX_LINE_CHARACTERS = 200_000_000  # in one scene graph line: two million relations
 MAX_RELATION_COMPARISONS = 100_000_000  # predicted times true relations of one evaluated image
 MAX_TABLE_ROWS = 50_000_000  # in one array of an h5 file
-MAX_PROMPTS = 2_000_000  # pairs times predicates that the hard prompt scores at once
+MAX_PROMPTS = 2_000_000  # pairs times predicates that a prompt scores by their sentences

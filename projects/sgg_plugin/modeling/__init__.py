@@ -19,7 +19,7 @@ from .detectors import (
     ZooRCNN,
 )
 from .long_tail import LongTail
-from .meta_arch import PromptSGG, RelDN, SceneGraphModel, VisualRelationPretraining
+from .meta_arch import DetrRCNN, PromptSGG, RelDN, SceneGraphModel, VisualRelationPretraining
 from .resize import ResizeIntoRange
 from .roi_heads import DuplicateRemoval, RelationBoxHead, RelationROIHeads
 from .sampling import PairSampler
@@ -28,20 +28,29 @@ from .scorers.factorised import FactorisedScorer
 from .scorers.imp import IMP
 from .scorers.motifs import Motifs
 from .scorers.penet import PENet
-from .scorers.prompt import HardPrompt, RelationTransformer, SoftPrompt, VisualRelationModel
+from .scorers.prompt import (
+    CaptionGrounder,
+    HardPrompt,
+    RelationTransformer,
+    SoftPrompt,
+    VisualRelationModel,
+)
 from .scorers.reldn import ContrastiveLosses
 from .scorers.transformer import Transformer
 from .scorers.vctree import VCTree
 from .selection import EnglishSelector, TripletSelector
-from .text import BertTextEncoder, SiglipTextEncoder, TinyTextEncoder
+from .text import BertTextEncoder, ClipTextEncoder, SiglipTextEncoder, TinyTextEncoder
 
 __all__ = [
     "IMP",
     "BertTextEncoder",
     "BoxLabeller",
+    "CaptionGrounder",
+    "ClipTextEncoder",
     "ContrastiveLosses",
     "Detector",
     "DetrDetector",
+    "DetrRCNN",
     "DuplicateRemoval",
     "EnglishSelector",
     "FactorisedScorer",

@@ -20,7 +20,7 @@ from sgg_plugin.modeling import (
     add_sgg_config,
 )
 from sgg_plugin.modeling.detectors.objects import given_boxes
-from sgg_plugin.modeling.scorers.prompt import prompts
+from sgg_plugin.modeling.scorers.prompt import visual_relation
 from sgg_plugin.structures import Scenes
 from tests.prompt_helpers import backward, build, inputs, quick, stripped
 
@@ -46,9 +46,17 @@ def probabilities(scorer, scenes, pairs):
     return scorer(scenes, scorer.describe_boxes(scenes), pairs).logits.softmax(dim=1)[:, 1:]
 
 
+def withhold(model, predicates, monkeypatch):
+    trained = model.scorer.trained_predicates - set(predicates)
+    monkeypatch.setattr(model.scorer, "trained_predicates", trained)
+
+
 @torch.no_grad()
-def test_it_equals_the_literal_method(model, monkeypatch):
-    monkeypatch.setattr(prompts, "PROMPTS_PER_PASS", 100)
+@pytest.mark.parametrize("new", [[], ["below", "wired to"]])
+def test_it_equals_the_literal_method(model, new, monkeypatch):
+    withhold(model, new, monkeypatch)
+    monkeypatch.setattr(model.scorer, "pretrained_weight", 0.7)
+    monkeypatch.setattr(visual_relation, "PROMPTS_PER_PASS", 100)
     monkeypatch.setattr(model.scorer.encoders.image, "context", 3)
     scenes = scenes_of(model, inputs(1))
     scenes.boxes += torch.rand_like(scenes.boxes)  # so that no two regions overlap a union equally
@@ -79,6 +87,37 @@ def test_the_shortlist_holds_the_pairs_with_the_highest_bound(model, monkeypatch
     bounds = probabilities(model.scorer, scenes, pairs).sum(1) * scenes.scores[pairs].prod(1)
     chosen = model.scorer.shortlist(scenes, model.scorer.describe_boxes(scenes), pairs)
     assert sorted(chosen.tolist()) == sorted(pairs[bounds.topk(12).indices].tolist())
+
+
+@torch.no_grad()
+def test_a_new_predicate_wins_wherever_pretraining_prefers_it(model, monkeypatch):
+    scenes = scenes_of(model, inputs(1))
+    encoders, pairs = model.scorer.encoders, all_pairs(len(scenes.boxes))
+    objects, predicates = scenes.vocabulary.objects, scenes.vocabulary.predicates
+    names = [(objects[s], objects[o]) for s, o in scenes.labels[pairs].tolist()]
+    triples = encoders.image(encoders.image.regions(scenes), pairs)
+    preferred = encoders.predicate_logits(triples, names, predicates).argmax(dim=1)
+    new = preferred.mode().values
+    withhold(model, [predicates[new]], monkeypatch)
+    assert (probabilities(model.scorer, scenes, pairs).argmax(dim=1)[preferred == new] == new).all()
+
+
+@torch.no_grad()
+def test_with_a_new_predicate_the_shortlist_keeps_both_directions(model, monkeypatch):
+    withhold(model, ["below"], monkeypatch)
+    monkeypatch.setattr(model.scorer, "max_pairs", 12)
+    scenes = scenes_of(model, inputs(1))
+    boxes, pairs = model.scorer.describe_boxes(scenes), all_pairs(len(scenes.boxes))
+    chosen = model.scorer.shortlist(scenes, boxes, pairs)
+    assert sorted(chosen.tolist()) == sorted(chosen.flip(1).tolist())
+
+
+@torch.no_grad()
+def test_a_predicate_is_read_as_its_phrase(model, monkeypatch):
+    scenes, pairs = scenes_of(model, inputs(1)), all_pairs(5)
+    monkeypatch.setattr(model.scorer.encoders, "phrases", {"below": "above"})
+    scores, ids = probabilities(model.scorer, scenes, pairs), scenes.vocabulary.predicate_ids
+    torch.testing.assert_close(scores[:, ids["below"]], scores[:, ids["above"]])
 
 
 @pytest.mark.parametrize("name", TRAINED)
@@ -192,6 +231,7 @@ def test_sgdet_reads_no_annotation(model):
         ("model.scorer.encoders.image.channels=7", "but the detector gives"),
         ("model.scorer.encoders.image.heads=7", "heads divides"),
         ("model.scorer.max_pairs=0", "above 0"),
+        ("model.scorer.pretrained_weight=2", "from 0 to 1"),
     ],
 )
 def test_impossible_configs_are_refused(override, reason):
@@ -209,7 +249,7 @@ def test_the_hard_prompt_refuses_millions_of_sentences():
 def test_the_soft_prompt_refuses_siglip_and_the_model_a_closed_scorer():
     encoders = instantiate(quick("vrm_pretrain").model.encoders)
     encoders.text = SiglipTextEncoder()
-    with pytest.raises(SggError, match="SiglipTextEncoder has no such token"):
+    with pytest.raises(SggError, match="SiglipTextEncoder cannot read those"):
         SoftPrompt(encoders)
     with pytest.raises(SggError, match="open vocabulary"):
         PromptSGG(vocabulary=Vocabulary(["a"], ["b"]), detector=GivenBoxes(), scorer=PairScorer())

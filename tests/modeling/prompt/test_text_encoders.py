@@ -1,11 +1,11 @@
 import pytest
 import torch
 import transformers
-from tokenizers import Tokenizer, models, pre_tokenizers
+from tokenizers import Tokenizer, models, pre_tokenizers, processors
 from torch.nn import functional as F
 
 from sgg_plugin.errors import SggError
-from sgg_plugin.modeling import BertTextEncoder, SiglipTextEncoder, TinyTextEncoder
+from sgg_plugin.modeling import BertTextEncoder, ClipTextEncoder, SiglipTextEncoder, TinyTextEncoder
 from sgg_plugin.modeling.text import encoders as text_encoders
 
 SPECIAL = dict(pad="[PAD]", unk="[UNK]", cls="[CLS]", sep="[SEP]", mask="[MASK]")
@@ -13,10 +13,13 @@ WORDS = [*SPECIAL.values(), "a", "dog", "on", "baseball", "bat"]
 SIZES = dict(hidden_size=16, num_hidden_layers=1, num_attention_heads=2, intermediate_size=16)
 
 
-def saved(network, folder):
+def saved(network, folder, template=None):
     """A folder in the hub's layout."""
     tokenizer = Tokenizer(models.WordLevel({word: at for at, word in enumerate(WORDS)}, "[UNK]"))
     tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
+    if template:
+        ends = [("[CLS]", 2), ("[SEP]", 3)]
+        tokenizer.post_processor = processors.TemplateProcessing(template, special_tokens=ends)
     special = {f"{kind}_token": token for kind, token in SPECIAL.items()}
     transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer, **special).save_pretrained(
         folder
@@ -91,6 +94,31 @@ def test_siglip_reads_64_tokens_and_leaves_its_vision_tower(tmp_path):
     expected = network.text_model(torch.tensor([[5, 6] + [0] * 62])).pooler_output
     torch.testing.assert_close(encoder.embed(["A dog"]), F.normalize(expected))
     assert not any("vision" in name for name in encoder.pretrained.network.state_dict())
+
+
+@pytest.mark.parametrize("kind", ["CLIP", "OwlViT"])
+def test_clip_reads_texts_and_prompts_of_any_length_as_it_would_alone(kind, tmp_path):
+    config = getattr(transformers, f"{kind}Config")(
+        text_config=dict(SIZES, vocab_size=len(WORDS), bos_token_id=2, eos_token_id=3),
+        vision_config=dict(SIZES, image_size=16, patch_size=16),
+        projection_dim=16,
+    )
+    network = getattr(transformers, f"{kind}Model")(config).eval()
+    encoder = ClipTextEncoder(saved(network, tmp_path, "[CLS] $A [SEP]"), 16)
+    encoder.pretrained.bfloat16_parts = ()
+
+    def alone(*rows):
+        outputs = [network.text_model(torch.tensor([[2, *row, 3]])) for row in rows]
+        return network.text_projection(torch.cat([x.last_hidden_state[:, -1] for x in outputs]))
+
+    vectors = encoder.encode(["a dog on", "dog", "baseball_bat"])
+    torch.testing.assert_close(vectors, alone([5, 6, 7], [6], [8, 9]))
+    assert encoder.embed(["dog " * 1000]).isfinite().all()
+
+    context = network.text_model.embeddings.token_embedding(torch.tensor([[5, 7], [7, 7]]))
+    prompts = encoder.read_prompts(context, [("dog", "baseball bat"), ("dog", "dog")])
+    torch.testing.assert_close(prompts, alone([5, 7, 6, 8, 9], [7, 7, 6, 6]))
+    assert torch.autograd.grad(prompts.sum(), context)[0].any()
 
 
 def test_a_frozen_encoder_reads_a_text_once_until_its_weights_change(monkeypatch):

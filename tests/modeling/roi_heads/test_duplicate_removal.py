@@ -82,6 +82,22 @@ def test_detections_equal_the_published_ones(seed, counts, box_classes, threshol
         )
 
 
+@given(seeds, counts, box_classes)
+def test_training_skips_only_the_unlikely_classes_that_are_absent(seed, counts, box_classes):
+    network, candidates = scene(seed, counts, box_classes)
+    images = [image_of(candidates, image) for image in range(len(counts))]
+    targets = [objects_near(boxes) for _, _, boxes in images]
+    losses = []
+    for (features, scores, boxes), x in zip(images, targets, strict=True):
+        best = scores.amax(dim=0)
+        is_kept = ((best >= 0.3) | (best == best.max())).index_fill(0, x.gt_classes, True)
+        truth = x.gt_boxes.tensor, x.gt_classes
+        losses.append(published.duplicate_loss(network, features, scores * is_kept, boxes, *truth))
+    network.train_all_classes = False
+    expected = torch.stack(losses).mean()
+    torch.testing.assert_close(network.loss(candidates, targets), expected, atol=1e-5, rtol=1e-5)
+
+
 def test_pruning_keeps_the_best_class():
     network, candidates = scene(0, [3], 1)
     candidates.scores = torch.tensor([0.01, 0.03, 0.02, 0.01]).double().expand(1, 3, -1)

@@ -13,17 +13,13 @@ from ...layers.linear import use_fast_linear
 from ...structures import Scenes
 from ..detectors import Detector, DetectorOutput
 from ..scorers.prompt.captions import Captions, one_word_away, sample_captions
+from ..scorers.prompt.grounding import CaptionGrounder
 from ..scorers.prompt.pretraining_losses import (
     contrastive_loss,
     masked_region_loss,
     masked_token_loss,
 )
-from ..scorers.prompt.visual_relation import (
-    VisualRelationModel,
-    VisualToText,
-    idle_loss,
-    masked_language_model,
-)
+from ..scorers.prompt.visual_relation import VisualRelationModel, VisualToText, idle_loss
 from ..text import MaskedTextEncoder
 from .base import Batch
 
@@ -43,6 +39,8 @@ class VisualRelationPretraining(nn.Module):
         near_misses: how many wrong captions, a word away from it, each caption adds to the
             contrastive loss. Each costs a text pass.
         max_captions: the most captions drawn from an image.
+        grounder: for captions of the whole photo. It ties their phrases to detections, and the
+            input's own boxes go unused.
     """
 
     def __init__(
@@ -55,6 +53,7 @@ class VisualRelationPretraining(nn.Module):
         mask_rate: float = 0.15,
         near_misses: int = 0,
         max_captions: int = 64,
+        grounder: CaptionGrounder | None = None,
     ) -> None:
         super().__init__()
         encoders.image.require_features(detector)
@@ -64,8 +63,10 @@ class VisualRelationPretraining(nn.Module):
                 "pre-training teaches a detector no classes: freeze it, or give it one class and "
                 'names=["object"]'
             )
+        if grounder is not None and (joint_training or not detector.names):
+            raise SggError("grounding captions needs a frozen detector that names its classes")
         self.detector, self.mask_rate, self.max_captions = detector, mask_rate, max_captions
-        self.near_misses = near_misses
+        self.near_misses, self.grounder = near_misses, grounder
         # The weights have the names that they will have in PromptSGG.
         self.scorer = nn.ModuleDict({"encoders": encoders})
         self.loss_names = ["loss_contrastive", "loss_masked_region"]
@@ -85,16 +86,27 @@ class VisualRelationPretraining(nn.Module):
         device = self.encoders.projection.weight.device
         targets = [_unlabelled(x["instances"].to(device)) for x in batched_inputs]
         outputs = self.detector([x["image"].to(device) for x in batched_inputs], targets)
-        regions = [x.gt_boxes for x in targets]
-        for index, detections in enumerate(outputs.detections):
-            regions[index] = regions[index] if len(regions[index]) else detections.pred_boxes
-        captions = [
-            sample_captions(x, boxes.tensor, self.max_captions)
-            for x, boxes in zip(batched_inputs, regions, strict=True)
-        ]
+        captions = self._captions(batched_inputs, targets, outputs)
         if not any(x.texts for x in captions):
             return outputs.losses | dict.fromkeys(self.loss_names, idle_loss(self, device))
         return outputs.losses | self._losses(_scenes(captions, targets, outputs), captions)
+
+    def _captions(
+        self, batched_inputs: Batch, targets: Sequence[Instances], outputs: DetectorOutput
+    ) -> list[Captions]:
+        if self.grounder is not None:
+            names = self.detector.names or ()
+            return [
+                self.grounder(x["regions"].captions, detections, names, self.max_captions)
+                for x, detections in zip(batched_inputs, outputs.detections, strict=True)
+            ]
+        regions = [x.gt_boxes for x in targets]
+        for index, detections in enumerate(outputs.detections):
+            regions[index] = regions[index] if len(regions[index]) else detections.pred_boxes
+        return [
+            sample_captions(x, boxes.tensor, self.max_captions)
+            for x, boxes in zip(batched_inputs, regions, strict=True)
+        ]
 
     def _losses(self, scenes: Scenes, captions: Sequence[Captions]) -> dict[str, Tensor]:
         encoders = self.encoders
@@ -127,8 +139,13 @@ class VisualRelationPretraining(nn.Module):
         return losses
 
     def _masked_text(self) -> MaskedTextEncoder:
-        remedy = "set model.masked_token=False"
-        return masked_language_model(self.encoders.text, "the masked-token loss", remedy)
+        if not isinstance(text := self.encoders.text, MaskedTextEncoder):
+            raise SggError(
+                "the masked-token loss reads the text encoder's output at a mask token, and "
+                f"{type(text).__name__} has no such token; use BertTextEncoder, or set "
+                "model.masked_token=False"
+            )
+        return text
 
 
 def _unlabelled(target: Instances) -> Instances:

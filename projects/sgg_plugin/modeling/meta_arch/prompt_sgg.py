@@ -46,6 +46,7 @@ class PromptSGG(SceneGraphModel):
                     "set model.detector.frozen=True"
                 )
             scorer.encoders.image.require_features(detector)
+            scorer.trained_predicates = frozenset(vocabulary.predicates)
             labeller = labeller or NameLabeller(scorer.encoders, vocabulary.objects)
         super().__init__(
             vocabulary=vocabulary, detector=detector, scorer=scorer, labeller=labeller, **kwargs

@@ -73,6 +73,8 @@ class DuplicateRemoval(nn.Module):
         iou_thresholds: the network has one output for each; detection averages them.
         class_threshold: detection skips classes whose best score is lower, but never the image's
             best class.
+        train_all_classes: False skips those classes in training too, unless the image has them.
+            Their loss is near zero, and most classes are among them.
         dim, num_heads, key_dim: see `RelationModule`.
     """
 
@@ -89,12 +91,13 @@ class DuplicateRemoval(nn.Module):
         dim: int = 128,
         num_heads: int = 16,
         key_dim: int = 64,
+        train_all_classes: bool = True,
     ) -> None:
         super().__init__()
         if boxes_per_class < 1 or not iou_thresholds:
             raise SggError("duplicate removal needs boxes_per_class >= 1 and an IoU threshold")
         self.boxes_per_class = boxes_per_class
-        self.class_threshold = class_threshold
+        self.class_threshold, self.train_all_classes = class_threshold, train_all_classes
         self.feature_embedding = nn.Linear(in_features, dim)
         self.rank_embedding = nn.Linear(2 * _RANK_FREQUENCIES, dim)
         self.relation = use_fast_linear(RelationModule(dim, num_heads, key_dim))
@@ -114,9 +117,13 @@ class DuplicateRemoval(nn.Module):
         """Cross-entropy of the final scores: summed over classes, averaged over all else."""
         images, _, classes = candidates.scores.shape
         groups = torch.arange(images * classes, device=candidates.scores.device)
-        boxes, scores, present, _ = self(candidates, groups // classes, groups % classes)
         true_boxes = torch.cat([x.gt_boxes.tensor for x in targets])
         true_groups = torch.cat([i * classes + x.gt_classes for i, x in enumerate(targets)])
+        if not self.train_all_classes:
+            likely_images, likely_classes = self._classes_to_rescore(candidates, 0.0)
+            groups = torch.cat([likely_images * classes + likely_classes, true_groups]).unique()
+            true_groups = torch.searchsorted(groups, true_groups)
+        boxes, scores, present, _ = self(candidates, groups // classes, groups % classes)
         keep = keep_targets(boxes, present, true_boxes, true_groups, self.thresholds)
         likelihood = _POSITIVE_WEIGHT * keep * (scores + _EPSILON).log()
         likelihood = likelihood + (1 - keep) * (1 - scores + _EPSILON).log()

@@ -2,7 +2,9 @@
 
 from .encoders import (
     BertTextEncoder,
+    ClipTextEncoder,
     MaskedTextEncoder,
+    PromptReader,
     SiglipTextEncoder,
     TextEncoder,
     TinyTextEncoder,

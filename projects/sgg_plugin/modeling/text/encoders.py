@@ -4,6 +4,7 @@ import re
 from collections import OrderedDict
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import groupby
 from typing import Any, NamedTuple
 from zlib import crc32
 
@@ -107,6 +108,64 @@ class SiglipTextEncoder(TextEncoder):
         return self.pretrained.on(device)(tokens["input_ids"].to(device)).pooler_output
 
 
+class PromptReader(TextEncoder):
+    """A text encoder that can also read vectors in the place of words, as the soft prompt needs."""
+
+    def read_prompts(self, context: Tensor, names: Sequence[tuple[str, str]]) -> Tensor:
+        """(n, width) vectors of what relates each subject and object in `names`, for n > 0.
+
+        Args:
+            context: (n, L, width) vectors to read before the names. Gradients reach them.
+        """
+        raise NotImplementedError
+
+
+class ClipTextEncoder(PromptReader):
+    """The text tower of a CLIP or an OWL-ViT, frozen. It was trained against images.
+
+    It reads no padding, so a short sentence costs a twentieth of what it costs SigLIP. A prompt
+    is read at its end token.
+    """
+
+    HUB_NAMES = ("name",)
+    texts_per_pass = 1024
+
+    def __init__(self, name: str = "google/owlvit-base-patch32", width: int = 512) -> None:
+        super().__init__(width)
+        self.pretrained = _PretrainedText("AutoModel", name, width, ["text_model"])
+
+    def encode(self, texts: Sequence[str]) -> Tensor:
+        return self._read(texts, self.device_marker.new_zeros(len(texts), 0, self.width))
+
+    def read_prompts(self, context: Tensor, names: Sequence[tuple[str, str]]) -> Tensor:
+        return self._read([f"{subject} {object_}" for subject, object_ in names], context)
+
+    def _read(self, texts: Sequence[str], context: Tensor) -> Tensor:
+        network, length = self.pretrained.on(self.device_marker.device), context.shape[1]
+        limit = network.config.text_config.max_position_embeddings - length
+        spaced = [_spaced(text) for text in texts]
+        tokens = self.pretrained.tokenizer(
+            spaced, max_length=limit, truncation=True, split_special_tokens=True
+        )["input_ids"]
+        order = sorted(range(len(tokens)), key=lambda row: len(tokens[row]))
+        outputs = []
+        for _, (*rows,) in groupby(order, key=lambda row: len(tokens[row])):
+            ids = self.device_marker.new_tensor([tokens[row] for row in rows], dtype=torch.long)
+            outputs.append(self._at_end_token(network.text_model, ids, context[rows]))
+        vectors = network.text_projection(torch.cat(outputs).float())
+        return vectors[torch.tensor(order, device=vectors.device).argsort()]
+
+    @staticmethod
+    def _at_end_token(tower: Any, tokens: Tensor, context: Tensor) -> Tensor:
+        """The tower takes no embeddings, so the context overwrites those of placeholder tokens."""
+
+        def insert_context(_: nn.Module, _inputs: object, words: Tensor) -> Tensor:
+            return _after_start(words[:, context.shape[1] :], context)
+
+        with tower.embeddings.token_embedding.register_forward_hook(insert_context):
+            return tower(F.pad(tokens, (context.shape[1], 0))).last_hidden_state[:, -1]
+
+
 class SpecialTokens(NamedTuple):
     """The ids of the tokens that are no words."""
 
@@ -116,10 +175,11 @@ class SpecialTokens(NamedTuple):
     mask: int
 
 
-class MaskedTextEncoder(TextEncoder):
-    """A masked language model, which can also read vectors in the place of words.
+class MaskedTextEncoder(PromptReader):
+    """A masked language model.
 
-    A text's vector is the mean of the outputs at its words.
+    A text's vector is the mean of the outputs at its words. A prompt is read at a mask token
+    between its two names.
     """
 
     @property
@@ -150,6 +210,12 @@ class MaskedTextEncoder(TextEncoder):
         words = self.is_word(tokens)[..., None]
         return (self.read(tokens) * words).sum(dim=1) / words.sum(dim=1).clamp(min=1)
 
+    def read_prompts(self, context: Tensor, names: Sequence[tuple[str, str]]) -> Tensor:
+        distinct = list({name for pair in names for name in pair})
+        pieces = dict(zip(distinct, self.tokenize(distinct), strict=True))
+        tokens = self.pad([[*pieces[s], self.special.mask, *pieces[o]] for s, o in names])
+        return (self.read(tokens, context) * (tokens == self.special.mask)[..., None]).sum(dim=1)
+
     def read(self, tokens: Tensor, context: Tensor | None = None) -> Tensor:
         """The outputs (n, T, width) at `tokens` (n, T), for n > 0.
 
@@ -173,7 +239,7 @@ class MaskedTextEncoder(TextEncoder):
         vectors = self.language_model().get_input_embeddings()(tokens)
         attended = tokens != self.special.pad
         if context is not None:
-            vectors = torch.cat([vectors[:, :1], context.to(vectors.dtype), vectors[:, 1:]], dim=1)
+            vectors = _after_start(vectors, context)
             attended = F.pad(attended, (context.shape[1], 0), value=True)
         return {"inputs_embeds": vectors, "attention_mask": attended}
 
@@ -247,8 +313,10 @@ class TinyTextEncoder(MaskedTextEncoder):
 
 
 class _PretrainedText(HubModel):
-    def __init__(self, loader: str, name: str, width: int) -> None:
-        super().__init__(loader, name)
+    def __init__(
+        self, loader: str, name: str, width: int, bfloat16_parts: Sequence[str] = ()
+    ) -> None:
+        super().__init__(loader, name, bfloat16_parts)
         self.width = width
 
     @cached_property
@@ -259,14 +327,23 @@ class _PretrainedText(HubModel):
     def network(self) -> Any:
         with torch.inference_mode(False):  # a soft prompt may send gradients through it later
             network = super().network
-        if network.config.hidden_size != self.width:
-            raise SggError(f"set the text encoder's width to {network.config.hidden_size}")
+        if (width := network.config.get_text_config().hidden_size) != self.width:
+            raise SggError(f"set the text encoder's width to {width}")
         return network
+
+    def on(self, device: Any) -> Any:
+        with torch.inference_mode(False):  # a move or a cast makes new weights
+            return super().on(device)
 
 
 def _spaced(text: str) -> str:
     """Datasets write "baseball_bat" for "baseball bat"."""
     return text.replace("_", " ")
+
+
+def _after_start(words: Tensor, context: Tensor) -> Tensor:
+    """Insert (n, L, width) vectors after the first of (n, T, width)."""
+    return torch.cat([words[:, :1], context.to(words.dtype), words[:, 1:]], dim=1)
 
 
 def _at_tokens(outputs: Tensor, tokens: Tensor) -> Tensor:

@@ -1,27 +1,19 @@
 """The hard and the soft prompt, which score predicates through frozen encoders."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ....errors import SggError
-from ....limits import MAX_PROMPTS
-from ....structures import Scenes
+from ....structures import Names, Scenes
 from ...sampling import PairTargets
 from ...scorer import BoxDescriptions, PairScorer, PairScores, mean_cross_entropy
+from ...text import PromptReader
 from .relatedness import Relatedness
 from .relation_transformer import Regions
-from .visual_relation import (
-    VisualRelationModel,
-    VisualToText,
-    cosines,
-    idle_loss,
-    masked_language_model,
-)
-
-PROMPTS_PER_PASS = 16_384
+from .visual_relation import VisualRelationModel, VisualToText, cosines, idle_loss
 
 
 class _PerBox(NamedTuple):
@@ -35,21 +27,35 @@ class PromptScorer(PairScorer):
     A prompt gives the second factor. The first is cheap, and bounds the product. So training
     prompts only related pairs, and inference only those whose bound is highest.
 
+    Fine-tuning teaches that every predicate outside `trained_predicates` is wrong, and that a
+    pair with only such a predicate is unrelated. So a new name is also judged by the pre-trained
+    encoders, and for it a pair counts as related if it is so in either direction.
+
     Args:
         encoders: are frozen here.
         temperature: divides the cosines.
         max_pairs: how many pairs of an image get a prompt at inference; None is all.
+        pretrained_weight: how much of a new name's lead or lag against the best trained name comes
+            from the pre-trained encoders, from 0 to 1. The rest comes from the prompt.
     """
 
     open_vocabulary = True
     reads_pixels = True
+    trained_predicates: frozenset[str] = frozenset()  # `PromptSGG` sets it
 
     def __init__(
-        self, encoders: VisualRelationModel, temperature: float = 0.07, max_pairs: int | None = 200
+        self,
+        encoders: VisualRelationModel,
+        temperature: float = 0.07,
+        max_pairs: int | None = 200,
+        pretrained_weight: float = 0.5,
     ) -> None:
         super().__init__()
         if temperature <= 0 or (max_pairs is not None and max_pairs < 1):
             raise SggError("a prompt's temperature and max_pairs must be above 0")
+        if not 0 <= pretrained_weight <= 1:
+            raise SggError(f"a prompt's pretrained_weight is from 0 to 1, not {pretrained_weight}")
+        self.pretrained_weight = pretrained_weight
         self.encoders = encoders.requires_grad_(False)
         self.temperature, self.max_pairs = temperature, max_pairs
         self.relatedness = Relatedness(encoders.image.width, encoders.text.width)
@@ -71,14 +77,37 @@ class PromptScorer(PairScorer):
     def shortlist(self, scenes: Scenes, boxes: BoxDescriptions, pairs: Tensor) -> Tensor:
         if self.max_pairs is None or len(pairs) <= self.max_pairs:
             return pairs
-        related = self.relatedness(scenes, boxes.state.role_features, pairs).sigmoid()
-        bounds = related * scenes.scores[pairs].prod(dim=1)
+        related = self.relatedness(scenes, boxes.state.role_features, pairs)
+        if self._has_new(scenes.vocabulary.predicates):
+            related = self._related_either_way(scenes, boxes, pairs, related)
+        bounds = related.sigmoid() * scenes.scores[pairs].prod(dim=1)
         return pairs[bounds.topk(self.max_pairs).indices.sort().values]
 
     def forward(self, scenes: Scenes, boxes: BoxDescriptions, pairs: Tensor) -> PairScores:
-        related = self.relatedness(scenes, boxes.state.role_features, pairs)[:, None]
-        logits, features = self._prompt(scenes, boxes, pairs)
-        return PairScores(torch.cat([-related, logits.log_softmax(dim=1)], dim=1), features)
+        predicates = scenes.vocabulary.predicates
+        if not len(pairs):
+            widths = 1 + len(predicates), 3 * self.encoders.image.width
+            return PairScores(*(scenes.boxes.new_zeros(0, width) for width in widths))
+        related = self.relatedness(scenes, boxes.state.role_features, pairs)
+        triples, names = self._encode(scenes, boxes, pairs)
+        logits = self.similarities(triples, names, predicates) / self.temperature
+        if not self._has_new(predicates):
+            logits = torch.cat([-related[:, None], logits.log_softmax(dim=1)], dim=1)
+            return PairScores(logits, triples.flatten(1))
+
+        is_new = pairs.new_tensor([name not in self.trained_predicates for name in predicates]) > 0
+        if self.pretrained_weight:
+            pretrained = self.encoders.predicate_logits(triples, names, predicates)
+            pretrained = (
+                pretrained + _best_trained(logits, is_new) - _best_trained(pretrained, is_new)
+            )
+            logits = logits.lerp(pretrained, self.pretrained_weight * is_new)
+        logits = logits.log_softmax(dim=1)
+        either_way = self._related_either_way(scenes, boxes, pairs, related)
+        related = torch.where(is_new, either_way[:, None], related[:, None])
+        unrelated = (logits + F.logsigmoid(-related)).logsumexp(dim=1, keepdim=True)
+        logits = torch.cat([unrelated, logits + F.logsigmoid(related)], dim=1)
+        return PairScores(logits, triples.flatten(1))
 
     def losses(self, scenes: Scenes, targets: PairTargets, sample: Tensor) -> dict[str, Tensor]:
         pairs, index = targets.gather(sample)
@@ -87,25 +116,32 @@ class PromptScorer(PairScorer):
         is_related = (labels > 0).float()
         errors = F.binary_cross_entropy_with_logits(related, is_related, reduction="sum")
         [rows] = labels.nonzero(as_tuple=True)
-        logits = self._prompt(scenes, boxes, pairs[rows]).logits
+        if not len(rows):
+            return {"loss_related": errors, "loss_predicate": idle_loss(self, pairs.device)}
+        triples, names = self._encode(scenes, boxes, pairs[rows])
+        logits = self.similarities(triples, names, scenes.vocabulary.predicates) / self.temperature
         weights = None if targets.label_weights is None else targets.label_weights[1:]
         return {
-            "loss_related": errors / max(len(rows), 1),
-            "loss_predicate": mean_cross_entropy(logits, labels[rows] - 1, weights)
-            if len(rows)
-            else idle_loss(self, pairs.device),
+            "loss_related": errors / len(rows),
+            "loss_predicate": mean_cross_entropy(logits, labels[rows] - 1, weights),
         }
 
-    def _prompt(self, scenes: Scenes, boxes: BoxDescriptions, pairs: Tensor) -> PairScores:
-        """Logits without "no relation"."""
-        objects, predicates = scenes.vocabulary.objects, scenes.vocabulary.predicates
-        if not len(pairs):
-            widths = len(predicates), 3 * self.encoders.image.width
-            return PairScores(*(scenes.boxes.new_zeros(0, width) for width in widths))
-        triples = self.encoders.image(boxes.state.regions, pairs)
+    def _encode(
+        self, scenes: Scenes, boxes: BoxDescriptions, pairs: Tensor
+    ) -> tuple[Tensor, list[tuple[str, str]]]:
+        """The pairs' outputs (P, 3, D) and their two names."""
+        objects = scenes.vocabulary.objects
         names = [(objects[s], objects[o]) for s, o in scenes.matched_labels[pairs].tolist()]
-        logits = self.similarities(triples, names, predicates) / self.temperature
-        return PairScores(logits, triples.flatten(1))
+        return self.encoders.image(boxes.state.regions, pairs), names
+
+    def _has_new(self, predicates: Names) -> bool:
+        """Whether there are new names, and trained ones to hold them against."""
+        return 0 < len(self.trained_predicates.intersection(predicates)) < len(predicates)
+
+    def _related_either_way(
+        self, scenes: Scenes, boxes: BoxDescriptions, pairs: Tensor, related: Tensor
+    ) -> Tensor:
+        return related.maximum(self.relatedness(scenes, boxes.state.role_features, pairs.flip(1)))
 
 
 class HardPrompt(PromptScorer):
@@ -116,9 +152,13 @@ class HardPrompt(PromptScorer):
     """
 
     def __init__(
-        self, encoders: VisualRelationModel, temperature: float = 0.07, max_pairs: int | None = 200
+        self,
+        encoders: VisualRelationModel,
+        temperature: float = 0.07,
+        max_pairs: int | None = 200,
+        pretrained_weight: float = 0.5,
     ) -> None:
-        super().__init__(encoders, temperature, max_pairs)
+        super().__init__(encoders, temperature, max_pairs, pretrained_weight)
         self.projection = nn.Linear(3 * encoders.image.width, encoders.text.width)
         for weights in self.projection.parameters():
             nn.init.zeros_(weights)
@@ -126,26 +166,14 @@ class HardPrompt(PromptScorer):
     def similarities(
         self, triples: Tensor, names: list[tuple[str, str]], predicates: tuple[str, ...]
     ) -> Tensor:
-        if len(names) * len(predicates) > MAX_PROMPTS:
-            raise SggError(
-                f"{len(names):,} pairs and {len(predicates):,} predicates make more sentences than "
-                f"the limit of {MAX_PROMPTS:,}; the soft prompt reads each predicate only once"
-            )
         visual = self.encoders.project(triples) + self.projection(triples.flatten(1))
-        step = max(PROMPTS_PER_PASS // len(predicates), 1)
-        parts = []
-        for start in range(0, len(names), step):
-            part = slice(start, start + step)
-            sentences = [f"{s} {k} {o}" for s, o in names[part] for k in predicates]
-            textual = self.encoders.text.embed(sentences).unflatten(0, (-1, len(predicates)))
-            parts.append(cosines(visual[part, None], textual)[:, 0])
-        return torch.cat(parts)
+        return self.encoders.sentence_cosines(visual, names, predicates)
 
 
 class SoftPrompt(PromptScorer):
-    """Compares each predicate's name with the text encoder's output at a mask token.
+    """Compares each predicate's name with the text encoder's reading of a prompt.
 
-    The encoder reads "context subject [MASK] object", with the context decoded from the pair.
+    The prompt is "context subject [MASK] object", with the context decoded from the pair.
 
     Args:
         length: the number of context vectors.
@@ -157,18 +185,23 @@ class SoftPrompt(PromptScorer):
         temperature: float = 0.07,
         max_pairs: int | None = 200,
         length: int = 4,
+        pretrained_weight: float = 0.5,
     ) -> None:
-        masked_language_model(encoders.text, "the soft prompt", "the hard prompt")
-        super().__init__(encoders, temperature, max_pairs)
+        if not isinstance(encoders.text, PromptReader):
+            raise SggError(
+                f"the soft prompt puts vectors among words, and {type(encoders.text).__name__} "
+                "cannot read those; use ClipTextEncoder or BertTextEncoder, or the hard prompt"
+            )
+        super().__init__(encoders, temperature, max_pairs, pretrained_weight)
         self.decoder = VisualToText(encoders, length)
 
     def similarities(
         self, triples: Tensor, names: list[tuple[str, str]], predicates: tuple[str, ...]
     ) -> Tensor:
-        text = masked_language_model(self.encoders.text, "the soft prompt", "the hard prompt")
-        distinct = list({name for pair in names for name in pair})
-        pieces = dict(zip(distinct, text.tokenize(distinct), strict=True))
-        tokens = text.pad([[*pieces[s], text.special.mask, *pieces[o]] for s, o in names])
-        outputs = text.read(tokens, self.decoder(triples))
-        at_mask = (outputs * (tokens == text.special.mask)[..., None]).sum(dim=1)
-        return cosines(at_mask, text.embed(predicates))
+        text = cast(PromptReader, self.encoders.text)
+        prompts = text.read_prompts(self.decoder(triples), names)
+        return cosines(prompts, text.embed(self.encoders.phrased(predicates)))
+
+
+def _best_trained(logits: Tensor, is_new: Tensor) -> Tensor:
+    return logits.masked_fill(is_new, -torch.inf).amax(dim=1, keepdim=True)

@@ -1,13 +1,18 @@
 """The two encoders that pre-training aligns, and the decoder from the one to the other."""
 
+from collections.abc import Mapping
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ....errors import SggError
-from ....structures import Scenes
-from ...text import MaskedTextEncoder, TextEncoder
+from ....limits import MAX_PROMPTS
+from ....structures import Names, Scenes
+from ...text import TextEncoder
 from .relation_transformer import RelationTransformer
+
+PROMPTS_PER_PASS = 16_384
 
 
 class VisualRelationModel(nn.Module):
@@ -15,14 +20,24 @@ class VisualRelationModel(nn.Module):
 
     Args:
         temperature: divides the cosine of a region and a text.
+        phrases: how predicates read in a caption, such as {"wear": "wearing"}.
     """
 
     def __init__(
-        self, image: RelationTransformer, text: TextEncoder, temperature: float = 0.07
+        self,
+        image: RelationTransformer,
+        text: TextEncoder,
+        temperature: float = 0.07,
+        phrases: Mapping[str, str] | None = None,
     ) -> None:
         super().__init__()
         self.image, self.text, self.temperature = image, text, temperature
         self.projection = nn.Linear(image.width, text.width)
+        self.phrases = dict(phrases or {})
+
+    def phrased(self, predicates: Names) -> Names:
+        """The predicates as the text encoder should read them."""
+        return tuple(self.phrases.get(name, name) for name in predicates)
 
     def project(self, triples: Tensor) -> Tensor:
         """(P, 3, D) -> (P, text width), in any order: a caption does not mark its subject."""
@@ -34,6 +49,31 @@ class VisualRelationModel(nn.Module):
         anchors = torch.stack([rows, rows], dim=1)
         triples = self.image.encode(self.image.regions(scenes), anchors, scenes.boxes).triples
         return cosines(self.project(triples), self.text.embed(names)) / self.temperature
+
+    def predicate_logits(
+        self, triples: Tensor, names: list[tuple[str, str]], predicates: Names
+    ) -> Tensor:
+        """(P, predicates): how well each predicate's sentence serves as each pair's caption."""
+        return self.sentence_cosines(self.project(triples), names, predicates) / self.temperature
+
+    def sentence_cosines(
+        self, visual: Tensor, names: list[tuple[str, str]], predicates: Names
+    ) -> Tensor:
+        """(P, predicates) cosines of (P, text width) with "subject predicate object"."""
+        if len(names) * len(predicates) > MAX_PROMPTS:
+            raise SggError(
+                f"{len(names):,} pairs and {len(predicates):,} predicates make more sentences than "
+                f"the limit of {MAX_PROMPTS:,}; ask for fewer, or lower the scorer's max_pairs"
+            )
+        predicates = self.phrased(predicates)
+        step = max(PROMPTS_PER_PASS // len(predicates), 1)
+        parts = []
+        for start in range(0, len(names), step):
+            part = slice(start, start + step)
+            sentences = [f"{s} {k} {o}" for s, o in names[part] for k in predicates]
+            textual = self.text.embed(sentences).unflatten(0, (-1, len(predicates)))
+            parts.append(cosines(visual[part, None], textual)[:, 0])
+        return torch.cat(parts)
 
 
 class VisualToText(nn.Module):
@@ -54,16 +94,6 @@ class VisualToText(nn.Module):
         queries = self.queries.expand(len(triples), -1, -1)
         vectors = self.output(self.layer(queries, triples + self.roles))
         return vectors * 2 * vectors.shape[2] ** -0.5
-
-
-def masked_language_model(text: TextEncoder, purpose: str, remedy: str) -> MaskedTextEncoder:
-    """`text`, or a refusal if it has no mask token."""
-    if not isinstance(text, MaskedTextEncoder):
-        raise SggError(
-            f"{purpose} reads the text encoder's output at a mask token, and "
-            f"{type(text).__name__} has no such token; use BertTextEncoder, or {remedy}"
-        )
-    return text
 
 
 def cosines(first: Tensor, second: Tensor) -> Tensor:
