@@ -1,5 +1,6 @@
 """transformers' detectors, against their own processors' post-processing."""
 
+import inspect
 import json
 
 import pytest
@@ -93,6 +94,17 @@ def test_grounding_dino_takes_long_names_and_more_than_one_caption(tmp_path):
         expected = raw.logits[0, :, tokens].sigmoid().mean(dim=1).sort().values
         actual = detections.class_probabilities[:, column].sort().values[-len(expected) :]
         torch.testing.assert_close(actual, expected)
+
+
+@pytest.mark.parametrize("family", ["rt_detr", "owlv2", "grounding_dino", "omdet_turbo"])
+def test_rescaled_scores_have_the_processors_threshold_at_one_half(family, tmp_path):
+    _, processor = tiny_detector(family, tmp_path)
+    method = f"post_process_{'' if family in CLOSED else 'grounded_'}object_detection"
+    threshold = inspect.signature(getattr(processor, method)).parameters["threshold"].default
+    detectors = (unfiltered(tmp_path, rescale_scores=rescale) for rescale in (False, True))
+    raw, rescaled = (x.detect([IMAGE], NAMES).detections[0].scores for x in detectors)
+    odds = raw * (1 - threshold)
+    torch.testing.assert_close(rescaled, odds / (odds + (1 - raw) * threshold))
 
 
 def test_owl_vit_finds_the_cup_by_name():

@@ -1,6 +1,7 @@
 """`sgg predict --detector`."""
 
 import pytest
+import skimage.data
 import torch
 from detectron2.config import instantiate
 from PIL import Image
@@ -46,6 +47,12 @@ def test_a_zero_shot_detector_finds_the_names_asked_for(prior, photo, tmp_path):
 
 def test_an_open_scorer_takes_the_detectors_classes(rt_detr):
     assert Predictor(detector=rt_detr).vocabulary.objects == tuple(LABELS)
+
+
+def test_owl_vits_low_scores_still_give_a_short_graph():
+    options = dict(detector="google/owlvit-base-patch32", objects="coffee cup,saucer,spoon,giraffe")
+    graph = Predictor(**options)(skimage.data.coffee())
+    assert "coffee cup" in graph.labels and "giraffe" not in graph.labels and graph.triplets()
 
 
 def test_a_scorer_that_reads_its_detectors_features_refuses(detecting):

@@ -21,7 +21,9 @@ def swap_detector(model: SceneGraphModel, detector: str | os.PathLike[str] | Det
             "with --boxes, or train with it as model.detector"
         )
     if not isinstance(detector, Detector):
-        detector = TransformersDetector(os.fspath(detector), image_format=model.image_format)
+        detector = TransformersDetector(
+            os.fspath(detector), image_format=model.image_format, rescale_scores=True
+        )
     if detector.names and not detector.open_vocabulary and scorer.open_vocabulary:
         model.vocabulary = Vocabulary(detector.names, model.vocabulary.predicates)
     elif detector.names is None and not detector.open_vocabulary:

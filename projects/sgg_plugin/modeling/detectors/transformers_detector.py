@@ -34,6 +34,8 @@ class TransformersDetector(Detector):
         nms_threshold: unsure queries often repeat a sure one; this removes them.
         image_format: the channel order of the images that it will be given.
         cache_dir: where to keep its output.
+        rescale_scores: shift the logits so that the family's usual threshold becomes 0.5. Zero-shot
+            models score a right box far lower than the others do.
     """
 
     TRAINING_ONLY = ("cache_dir",)
@@ -47,12 +49,13 @@ class TransformersDetector(Detector):
         nms_threshold: float = 0.6,
         image_format: str = "RGB",
         cache_dir: str | None = None,
+        rescale_scores: bool = False,
     ) -> None:
         super().__init__()
         self.pretrained = self._find_model(name)
         self.open_vocabulary = self.pretrained.open_vocabulary
         self.score_threshold, self.nms_threshold = score_threshold, nms_threshold
-        self.reverse_channels = image_format != "RGB"
+        self.reverse_channels, self.rescale_scores = image_format != "RGB", rescale_scores
         self.cache = DetectorCache(cache_dir) if cache_dir else None
 
     @property
@@ -83,7 +86,7 @@ class TransformersDetector(Detector):
         images = [image.flip(0) if self.reverse_channels else image for image in images]
         run = partial(self._all_queries, names=names)
         if self.cache is not None:
-            context = repr((names, self.stride, self.input_settings()))
+            context = repr((names, self.stride, self.rescale_scores, self.input_settings()))
             outputs = self.cache(images, run, self.pretrained.network, context)
         elif len({image.shape for image in images}) == 1:
             outputs = run(images)
@@ -120,6 +123,9 @@ class TransformersDetector(Detector):
         centred_boxes, probabilities, feature_map = self.pretrained(inputs, names)
         if not self.open_vocabulary:
             probabilities = probabilities[..., list(self._columns.values())]
+        if self.rescale_scores:
+            shift = torch.tensor(self.pretrained.usual_threshold).logit().item()
+            probabilities = (probabilities.logit() - shift).sigmoid()
         corners = box_convert(centred_boxes.float(), "cxcywh", "xyxy")
         corners = (corners / corners.new_tensor([x_share, y_share] * 2)).clamp(0, 1)
         corners = corners * corners.new_tensor([width, height] * 2)

@@ -44,10 +44,15 @@ class Queries(NamedTuple):
 
 
 class DetectionModel(HubModel):
-    """A detector with fixed classes, such as DETR, RT-DETR, D-FINE or YOLOS."""
+    """A detector with fixed classes, such as DETR, RT-DETR, D-FINE or YOLOS.
+
+    Attributes:
+        usual_threshold: the score above which the family's processor keeps a box by default.
+    """
 
     auto_class = "AutoModelForObjectDetection"
     open_vocabulary = False
+    usual_threshold = 0.5
 
     def __init__(self, name: str) -> None:
         super().__init__(self.auto_class, name)
@@ -124,6 +129,8 @@ class _ZeroShotModel(DetectionModel):
 class Owl(_ZeroShotModel):
     """OWL-ViT and OWLv2. Each name is encoded once, and not again for each image."""
 
+    usual_threshold = 0.1
+
     @property
     def channels(self) -> int:
         return self.config.vision_config.hidden_size
@@ -168,6 +175,8 @@ class GroundingDino(_ZeroShotModel):
     A name's probability is the mean of its tokens'. Names beyond one caption take further passes.
     """
 
+    usual_threshold = 0.25
+
     def __call__(self, inputs: dict[str, Tensor], names: Names) -> Queries:
         pixels, tokenizer = inputs["pixel_values"], self.tokenizer
         boxes, probabilities, first_name = [], [], 0
@@ -202,6 +211,8 @@ class GroundingDino(_ZeroShotModel):
 
 class OmDetTurbo(_ZeroShotModel):
     """OmDet-Turbo, which reads each name, and a sentence that lists them."""
+
+    usual_threshold = 0.3
 
     def __call__(self, inputs: dict[str, Tensor], names: Names) -> Queries:
         pixels, phrases = inputs["pixel_values"], list(map(_phrase, names))
