@@ -1,42 +1,83 @@
-"""The model that ships in the package. Copy OUTPUT/model to sgg_plugin/default_model."""
+"""The model that ships in the package. `python -m tools.default_model` trains it anew.
+
+Given to the training script, this config goes on training the shipped model's prior.
+"""
 
 from detectron2.config import LazyCall as L
-from detectron2.data import transforms as T
-from detectron2.data.datasets.builtin_meta import COCO_CATEGORIES
 
 from sgg_plugin import Vocabulary
-from sgg_plugin.data import with_detections
-from sgg_plugin.modeling import DetrDetector, EnglishSelector, OwlLabeller, ResizeIntoRange
+from sgg_plugin.checkpoint import DEFAULT_MODEL
+from sgg_plugin.data import dataset_vocabulary
+from sgg_plugin.modeling import (
+    NameCheck,
+    PairPrior,
+    ResizeIntoRange,
+    SceneGraphModel,
+    SiglipTextEncoder,
+    SpecificSelector,
+    VerifiedScorer,
+)
 
 from .common.data.vcoco import dataloader
-from .common.english import DEFAULT_PREDICATES
-from .common.english import OBJECT_PHRASES as _OBJECT_PHRASES
-from .common.english import PREDICATE_PHRASES as _PREDICATE_PHRASES
-from .vrd.open_vocabulary import lr_multiplier, model, optimizer, train
-
-model.vocabulary = L(Vocabulary)(
-    objects=[each["name"] for each in COCO_CATEGORIES if each["isthing"]],
-    predicates=DEFAULT_PREDICATES,
+from .common.english import (
+    ACTIONS,
+    AGENTS,
+    ANALOGUES,
+    COCO_NAMES,
+    DEFAULT_OBJECTS,
+    DEFAULT_PREDICATES,
+    GENERALITY,
+    OBJECT_PHRASES,
+    OTHER_VERBS,
+    PLACE_WORDS,
+    PREDICATE_PHRASES,
+    RARE_OBJECTS,
+    SCENERY,
+    TRAINED_VERBS,
 )
-model.detector = L(DetrDetector)(cache_dir=None)
-model.labeller = L(OwlLabeller)(scale=1.58, shift=1.59)  # benchmarks/studies/open_objects.py
-model.scorer.update(object_phrases=_OBJECT_PHRASES, predicate_phrases=_PREDICATE_PHRASES)
-model.selector = L(EnglishSelector)(detector_names="${..vocabulary.objects}")
-model.tasks = ["sgdet", "predcls"]
+from .common.models.open_vocabulary_detector import detector as _detector
+from .common.optim import AdamW as optimizer
+from .common.optim import cosine as lr_multiplier
+from .common.train import train
 
-_detected = L(with_detections)(
-    name="vcoco_trainval",
-    detector="${model.detector}",
-    resize=L(T.ResizeShortestEdge)(short_edge_length=480, max_size=800),
+_ANNOTATIONS = ["vrd_train", "vcoco_full_trainval"]
+
+_detector.update(weights=None, cache_dir=None)
+_detector.name_check = L(NameCheck)(names=DEFAULT_OBJECTS, rare_names=RARE_OBJECTS, cache_dir=None)
+model = L(SceneGraphModel)(
+    vocabulary=L(Vocabulary)(objects=DEFAULT_OBJECTS, predicates=DEFAULT_PREDICATES),
+    detector=_detector,
+    scorer=L(VerifiedScorer)(
+        prior=L(PairPrior)(
+            text_encoder=L(SiglipTextEncoder)(),
+            known=L(dataset_vocabulary)(names=_ANNOTATIONS),
+            object_phrases={**OBJECT_PHRASES, **ANALOGUES},
+            predicate_phrases=PREDICATE_PHRASES,
+            sparse_offset=2.7,
+            sparse_offsets={"wearing": 1.3, "has": 1.8},
+        ),
+        actions=ACTIONS,
+        objects=DEFAULT_OBJECTS,
+        object_phrases=COCO_NAMES,
+        trained_verbs=TRAINED_VERBS,
+        other_verbs=OTHER_VERBS,
+        place_words=PLACE_WORDS,
+        agents=AGENTS,
+        scenery=SCENERY,
+        cache_dir=None,
+    ),
+    selector=L(SpecificSelector)(
+        top_k=12, min_score=0.4, min_object_score=0.55, min_best_score=0.1, generality=GENERALITY
+    ),
+    tasks=["sgdet", "predcls"],
+    max_boxes=60,
+    train_on_detections=False,
 )
-# A loss is a mean over pairs, of which VRD's images have many more, so VRD counts twice. The few
-# photos count four times, since only they show what a detector makes of a scene.
-dataloader.train.dataset.names = [*["vrd_train"] * 2, "vcoco_full_trainval", *[_detected] * 4]
-dataloader.train.mapper.update(load_images=False, augmentations=[L(T.RandomFlip)()])
-dataloader.train.update(total_batch_size=72, aspect_ratio_grouping=False)
-dataloader.test.mapper.augmentations = [
-    L(ResizeIntoRange)(smallest=640, largest=800, max_size=1333)
-]
-dataloader.evaluator.evaluators[0].ks = [1, 2, 5, 10, 20, 50, 100]
 
-train.update(max_iter=2600, output_dir="output/default_model")
+dataloader.train.dataset.names = _ANNOTATIONS
+dataloader.train.mapper.update(load_images=False, augmentations=[])
+dataloader.train.update(total_batch_size=48, aspect_ratio_grouping=False)
+# Each frozen network resizes the photo for itself, so this only shrinks a large one.
+dataloader.test.mapper.augmentations = [L(ResizeIntoRange)(smallest=1, largest=800, max_size=1333)]
+optimizer.lr = 1e-4
+train.update(init_checkpoint=str(DEFAULT_MODEL), max_iter=200, output_dir="output/default_model")

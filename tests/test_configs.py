@@ -110,7 +110,7 @@ def test_the_standard_scorers_recipes_train(scorer, standard_datasets, tmp_path)
 )
 def test_the_small_recipes_train(name, standard_datasets, tmp_path):
     config = load_config(CONFIGS / name)
-    if "scorer" in config.model:
+    if "text_encoder" in config.model.get("scorer", {}):
         config.model.scorer.text_encoder = L(TinyTextEncoder)()
     for loader in (config.dataloader.train, config.dataloader.test):
         for resize in loader.mapper.augmentations:

@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 import skimage.data
+from PIL import Image
 
 import sgg_plugin
 from sgg_plugin import Predictor, SceneGraph
 from sgg_plugin.checkpoint import DEFAULT_MODEL
+from tests.conftest import ROOT
 
 
 def graph_of(pixels=(), boxes=None, **options):
@@ -25,8 +27,9 @@ def test_a_rider_rides_and_a_bystander_does_not_and_nothing_is_downloaded():
     [graph], model = predictor(boxes=scene), predictor.model
     scores = dict(zip(map(tuple, graph.pairs.tolist()), graph.relation_scores, strict=True))
     assert scores[0, 1] > 0.5 > 0.15 > max(scores[2, 1], scores[1, 0])
-    for pretrained in (model.scorer.objects.encoder.pretrained, model.detector.pretrained):
-        assert "network" not in vars(pretrained)
+    proposer, text_encoder = model.detector.proposer, model.scorer.prior.objects.encoder
+    for hub in (proposer.owl, proposer.detr, model.scorer.photo_encoder, text_encoder.pretrained):
+        assert "network" not in vars(hub)
 
 
 @pytest.mark.parametrize("word", ["eating", "wearing", "petting"])
@@ -36,17 +39,26 @@ def test_a_single_predicate_does_not_inherit_the_score_of_another_relation(word)
     assert graph_of(boxes=scene, predicates=[word]).relation_scores.max() < 0.2
 
 
-def test_letter_case_does_not_hide_a_class_from_the_detector():
-    predictor = sgg_plugin.Predictor(objects="Cup,Dining Table")
-    assert predictor(skimage.data.coffee()).triplets() == [("Cup", "on", "Dining Table")]
-    assert "network" not in vars(predictor.model.labeller.owl)
+def test_letter_case_does_not_hide_a_class_and_known_words_need_no_text_encoder():
+    predictor = sgg_plugin.Predictor(objects="Cup,Saucer")
+    assert predictor(skimage.data.coffee()).triplets() == [("Cup", "on", "Saucer")]
+    assert "network" not in vars(predictor.model.scorer.prior.objects.encoder.pretrained)
 
 
-def test_it_finds_an_object_that_its_detector_does_not_know():
-    graph = graph_of(skimage.data.astronaut(), objects=["person", "helmet"])
-    assert graph.labels[0] == "person"
-    helmet = graph.boxes[graph.labels.index("helmet")]
-    assert helmet.tolist() == pytest.approx([277, 340, 505, 512], abs=40)
+def test_it_finds_a_new_name_and_gives_synonyms_one_box():
+    graph = Predictor(objects="espresso cup,coffee cup,teaspoon")(skimage.data.coffee())
+    assert graph.labels.count("espresso cup") + graph.labels.count("coffee cup") == 1
+    spoon = graph.boxes[graph.labels.index("teaspoon")]
+    assert spoon.tolist() == pytest.approx([322, 65, 428, 328], abs=20)
+
+
+def test_boxes_that_suggest_a_rider_lose_their_score_on_a_photo_without_one():
+    boxes = np.array([[330.0, 0, 480, 330], [110, 80, 690, 450]])
+    scene = SceneGraph("", 741, 500, boxes, ["person", "motorcycle"])
+    predictor = Predictor(predicates=["riding"], min_score=0)
+    [prior] = predictor(boxes=scene)
+    photo = np.array(Image.fromarray(skimage.data.coffee()).resize((741, 500)))
+    assert predictor(photo, scene).relation_scores[0] < prior.relation_scores[0] - 0.3
 
 
 def test_it_names_a_given_box_from_the_users_words():
@@ -57,8 +69,9 @@ def test_it_names_a_given_box_from_the_users_words():
     assert graph.labels == ["helmet", "flag"]
 
 
-def test_its_recall_on_vrd(shared):
-    truth = sgg_plugin.read_annotations(shared / "data/vrd/annotations_test.json")
-    predictor = Predictor(predicates=truth.vocabulary.predicates, top_k=100, min_score=0)
-    predictions = predictor(boxes=truth)
-    assert sgg_plugin.evaluate(truth.graphs, predictions).metrics["R@50"] >= 57
+def test_the_list_of_its_vrd_photos_leaves_them_out(shared):
+    path, listed = (
+        shared / "data/vrd/annotations_test.json",
+        ROOT / "docs/vrd-training-photos.jsonl",
+    )
+    assert len(sgg_plugin.read_annotations(path, exclude=listed).graphs) == 500

@@ -9,30 +9,29 @@ import torch
 
 from benchmarks.baselines import reldn as plain
 from benchmarks.harness import Comparison
-from sgg_plugin import load_model
-from sgg_plugin.images import load_photo
+from sgg_plugin import Vocabulary, load_model
 from sgg_plugin.layers.ranking import TripletRanker, all_pairs
-from sgg_plugin.modeling import RelDN
-from sgg_plugin.prediction.model_input import to_model_input
+from sgg_plugin.modeling import DetrDetector, RelDN, ResizeIntoRange
 from sgg_plugin.structures import Scenes
 
 TRAINING_STEPS = 60
+RESIZE = ResizeIntoRange(640, 800, 1333)
 
 
-def detect(teacher, photo):
+def detect(detector, photo, device):
     """All of DETR's queries, best first."""
-    detector = teacher.detector
-    detector.score_threshold, detector.nms_threshold = 0.0, 1.0
-    outputs = detector([to_model_input(teacher, load_photo(photo))["image"].to(teacher.device)])
+    image = RESIZE.get_transform(photo).apply_image(photo)
+    outputs = detector([torch.tensor(image, device=device).permute(2, 0, 1)])
     return outputs.detections[0], outputs.features
 
 
-def trained_reldn(teacher, photos):
+def trained_reldn(detector, photos, device):
     torch.manual_seed(0)
-    names, labeller = teacher.vocabulary, teacher.scorer
-    model = RelDN(vocabulary=names, detector=teacher.detector).to(teacher.device)
+    teacher = load_model(device=device)
+    names, labeller = Vocabulary(detector.names, teacher.vocabulary.predicates), teacher.scorer
+    model = RelDN(vocabulary=names, detector=detector).to(device)
     lessons = []
-    for detections, features in (detect(teacher, photo) for photo in photos):
+    for detections, features in (detect(detector, photo, device) for photo in photos):
         detections = detections[:10]
         scenes, pairs = Scenes.join([detections], names, features), all_pairs(10, model.device)
         with torch.no_grad():
@@ -50,9 +49,10 @@ def trained_reldn(teacher, photos):
 
 
 def pair_ranking(device):
-    teacher, data = load_model(device=device), skimage.data
-    model = trained_reldn(teacher, [data.coffee(), data.chelsea(), data.astronaut(), data.rocket()])
-    detections, features = detect(teacher, data.stereo_motorcycle()[0])
+    detector, data = DetrDetector(score_threshold=0.0, nms_threshold=1.0), skimage.data
+    photos = [data.coffee(), data.chelsea(), data.astronaut(), data.rocket()]
+    model = trained_reldn(detector, photos, device)
+    detections, features = detect(detector, data.stereo_motorcycle()[0], device)
     scenes, pairs = (
         Scenes.join([detections], model.vocabulary, features),
         all_pairs(len(detections), device),

@@ -1,17 +1,13 @@
-"""The default model's accuracy on VRD's test annotations and V-COCO's test photos.
+"""The default model's recall on VRD, through `Predictor` with VRD's words.
 
-DETECTRON2_DATASETS=... python benchmarks/studies/default_model.py
+DETECTRON2_DATASETS=... python -m benchmarks.studies.default_model [--cache DIR]
 """
 
+import argparse
 from dataclasses import replace
 
-import numpy as np
-
-import sgg_plugin
+from sgg_plugin import Predictor, evaluate
 from sgg_plugin.data import load_annotations
-from sgg_plugin.engine.inference import GraphModel
-from sgg_plugin.images import load_photo
-from sgg_plugin.structures import to_scene_graph
 
 # For 30 of VRD's common classes; model-labelled. None is a word that the model was trained on.
 SYNONYMS = {
@@ -48,31 +44,54 @@ SYNONYMS = {
 }
 
 
-def predcls(model, truth, synonyms):
+def parse_arguments():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--model", help="a model folder of the default's design")
+    parser.add_argument("--cache", help="a folder that keeps the frozen networks' outputs")
+    return parser.parse_args()
+
+
+def load_predictor(arguments, **options):
+    predictor = Predictor(arguments.model, **options)
+    model = predictor.model
+    detector = model.detector
+    for part in (detector.proposer, detector.name_check.photo_encoder, model.scorer.photo_encoder):
+        part.cache_dir = arguments.cache
+    return predictor
+
+
+def recalls(truth, predictions, **options):
+    metrics = evaluate(truth, predictions, **options).metrics
+    return {name: round(metrics[name], 1) for name in ("R@20", "R@50", "R@100", "mR@50")}
+
+
+def predcls(predictor, truth, synonyms):
     predictions = []
-    for graph in truth.graphs:
+    for graph in truth:
         renamed = replace(graph, labels=[synonyms.get(name, name) for name in graph.labels])
-        [output] = model([model.prepare(None, renamed)], predicates=truth.vocabulary.predicates)
-        found = to_scene_graph({"file_name": graph.file_name}, output)
-        predictions.append(replace(found, labels=graph.labels))
-    metrics = sgg_plugin.evaluate(truth.graphs, predictions).metrics
-    return {name: round(metrics[name], 1) for name in ("R@20", "R@50", "mR@50")}
+        predictions.append(replace(predictor(boxes=renamed)[0], labels=graph.labels))
+    return recalls(truth, predictions)
 
 
-def sgdet(model, truth):
-    predictions = []
-    for graph in truth.graphs:
-        photo = model.prepare(np.asarray(load_photo(truth.image_path(graph))))
-        [output] = model([photo], predicates=truth.vocabulary.predicates)
-        predictions.append(to_scene_graph({"file_name": graph.file_name}, output))
-    metrics = sgg_plugin.evaluate(truth.graphs, predictions, ks=[1, 5, 20, 50]).metrics
-    return {name: round(metrics[name], 1) for name in ("R@1", "R@5", "R@20", "R@50", "mR@50")}
+def sgdet(predictor, photos):
+    return [
+        replace(predictor(photos.image_path(graph)), file_name=graph.file_name)
+        for graph in photos.graphs
+    ]
 
 
 if __name__ == "__main__":
-    model, truth = GraphModel(), load_annotations("vrd_test")
-    assert max(model.model.scorer.objects.rows_of(list(SYNONYMS.values()))) < 0
-    print("VRD's names:", predcls(model, truth, {}))
-    print("30 synonyms:", predcls(model, truth, SYNONYMS))
-    for model.bfloat16 in (False, True):
-        print(f"V-COCO, bfloat16={model.bfloat16}:", sgdet(model, load_annotations("vcoco_test")))
+    annotations, photos = load_annotations("vrd_test"), load_annotations("vrd_photos_test")
+    words = annotations.vocabulary
+    predictor = load_predictor(
+        parse_arguments(),
+        objects=words.objects,
+        predicates=words.predicates,
+        top_k=100,
+        min_score=0,
+    )
+    print("PredCls, VRD's names:", predcls(predictor, annotations.graphs, {}))
+    print("PredCls, 30 synonyms:", predcls(predictor, annotations.graphs, SYNONYMS))
+    predictions = sgdet(predictor, photos)
+    for protocol in ("reldn", "strict"):
+        print(f"SGDet, {protocol}:", recalls(photos.graphs, predictions, protocol=protocol))

@@ -1,110 +1,105 @@
-"""Sweeps the short graph's two thresholds on validation data.
+"""How true the default model's short graphs are, by V-COCO's labels, and what selection adds.
 
-python -m benchmarks.studies.short_graph MODEL COCO_VALIDATION_ANNOTATIONS COCO_PHOTOS
+An action can be judged if it is one of V-COCO's, its subject is a person whose actions are
+annotated, and its object is of a COCO class. A misplaced or misnamed object makes it false.
 
-MODEL is configs/default_model.py trained without the two validation parts named below. The
-annotations miss many true relations, so precision is a lower bound.
+DETECTRON2_DATASETS=... python -m benchmarks.studies.short_graph [--cache DIR]
 """
 
-import argparse
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
-from tabulate import tabulate
+import torch
+from torchvision.ops import box_iou
 
-from configs.common.english import PREDICATE_PHRASES
-from sgg_plugin import Predictor, read_annotations
-from sgg_plugin.data import hold_out, load_annotations
-from sgg_plugin.graph.boxes import iou
-from sgg_plugin.modeling.detectors.cache import DetectorCache
-from sgg_plugin.prediction import short_graph
+from benchmarks.studies.default_model import load_predictor, parse_arguments, sgdet
+from configs.common.english import VCOCO_PREDICATES
+from sgg_plugin.data import load_annotations
 
-# To the model these are words of their own, but a reader takes them for the same.
-WORDINGS = PREDICATE_PHRASES | {
-    "hold": "holding",
-    "look": "looking at",
-    "ride": "riding",
-    "sit on": "sitting on",
-}
+MOUNTS = ("bicycle", "motorcycle", "horse")
 
 
-def same_objects(graph, truth):
-    """(predicted, true) booleans."""
-    named_alike = np.array(graph.labels, str)[:, None] == np.array(truth.labels, str)
-    return named_alike & (iou(graph.boxes[:, None], truth.boxes) >= 0.5)
+class Action(NamedTuple):
+    """A triplet that can be judged. `pair` is in the true boxes, with -1 for an unmatched one."""
+
+    pair: tuple[int, int]
+    verb: str
+    score: float
+    is_true: bool
 
 
-def rates(hits):
-    """Precision, recall and F1 in percent, from a (predicted, true) table an image."""
-    precision = np.concatenate([each.any(axis=1) for each in hits]).mean()
-    recall = np.concatenate([each.any(axis=0) for each in hits]).mean()
-    return 100 * precision, 100 * recall, 200 * precision * recall / (precision + recall)
+def overlaps(first, second):
+    return box_iou(torch.tensor(first.boxes), torch.tensor(second.boxes)).numpy()
 
 
-def sweep_objects(rankings, truths):
-    rows = []
-    for lowest in (0.3, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.98):
-        graphs = [it.select_objects(short_graph.distinct_objects(it, lowest)) for it in rankings]
-        rows.append([f">= {lowest}", *rates(list(map(same_objects, graphs, truths)))])
-    print(tabulate(rows, ["object score", "precision", "recall", "F1"], floatfmt=".1f"), "\n")
+def true_actions(truth):
+    verbs = [VCOCO_PREDICATES[name.replace("_", " ")] for name in truth.predicates]
+    return {(*pair, verb) for pair, verb in zip(truth.pairs.tolist(), verbs, strict=True)}
 
 
-def same_triplets(graph, truth, any_predicate):
-    same = same_objects(graph, truth)
-    forward, backward = (
-        same[graph.pairs[:, 0]][:, ends[:, 0]] & same[graph.pairs[:, 1]][:, ends[:, 1]]
-        for ends in (truth.pairs, truth.pairs[:, ::-1])
+def judge(graph, truth, classes):
+    ious = overlaps(graph, truth) * np.equal.outer(graph.labels, truth.labels)
+    matches = np.where(ious.max(axis=1) >= 0.5, ious.argmax(axis=1), -1)
+    annotated = true_actions(truth)
+    for pair, verb, score in zip(graph.pairs, graph.predicates, graph.relation_scores, strict=True):
+        subject, object_ = matches[pair].tolist()
+        is_judged = verb in VCOCO_PREDICATES.values() and graph.labels[pair[1]] in classes
+        if is_judged and subject in truth.pairs[:, 0]:
+            yield Action((subject, object_), verb, score, (subject, object_, verb) in annotated)
+
+
+def bystanders(truth):
+    """The annotated people whose box overlaps a mount's, and who ride nothing."""
+    riders = {subject for subject, _, verb in true_actions(truth) if verb == "riding"}
+    is_at_mount = (overlaps(truth, truth)[:, np.isin(truth.labels, MOUNTS)] > 0).any(axis=1)
+    return {person for person in truth.pairs[:, 0].tolist() if is_at_mount[person]} - riders
+
+
+def report(title, graphs, truths, classes):
+    actions, covered, pairs, false_riders, people, riders, riding = [], 0, 0, 0, 0, 0, 0
+    for graph, truth in zip(graphs, truths, strict=True):
+        judged = list(judge(graph, truth, classes)) if graph.labels else []
+        actions += judged
+        covered += len({x.pair for x in judged if x.is_true})
+        pairs += len(np.unique(truth.pairs, axis=0))
+        shown_riding = {x.pair[0] for x in judged if x.verb == "riding"}
+        true_riders = {subject for subject, _, verb in true_actions(truth) if verb == "riding"}
+        riders, riding = riders + len(true_riders), riding + len(true_riders & shown_riding)
+        people += len(bystanders(truth))
+        false_riders += len(bystanders(truth) & shown_riding)
+    lengths = np.array([len(graph.pairs) for graph in graphs])
+    distinct = sum(len(np.unique(np.sort(graph.pairs), axis=0)) for graph in graphs)
+    print(
+        f"{title}: {np.mean([x.is_true for x in actions]):.1%} of {len(actions)} actions are true "
+        f"({np.mean([x.is_true for x in actions if x.pair[1] >= 0]):.1%} with the right object), "
+        f"on {covered / pairs:.1%} of {pairs} pairs; {lengths.mean():.1f} triplets a photo, "
+        f"{1 - distinct / lengths.sum():.0%} on a repeated pair; {sum(lengths == 0)} photos with "
+        f"none; riding: {riding} of {riders} riders, {false_riders} of {people} bystanders"
     )
-    if any_predicate:
-        return forward | backward
-    phrases = np.array([WORDINGS.get(name, name) for name in truth.predicates], str)
-    return forward & (np.array(graph.predicates, str)[:, None] == phrases)
+    return actions
 
 
-def sweep_relations(title, predictor, rankings, truths, boxes_are_given):
-    rows = []
-    for predictor.min_score in (0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, None):
-        graphs = [
-            predictor.shorten(ranking, truth if boxes_are_given else None)
-            for ranking, truth in zip(rankings, truths, strict=True)
-        ]
-        counts = np.array([len(graph.pairs) for graph in graphs])
-        row = [f">= {predictor.min_score or 'default'}", counts.mean(), 100 * (counts == 0).mean()]
-        for loose in (True, False):
-            row += rates([same_triplets(*it, loose) for it in zip(graphs, truths, strict=True)])
-        rows.append(row)
-    headers = ["triplets", "% empty", "pair P", "R", "F1", "triplet P", "R", "F1"]
-    print(tabulate(rows, [f"{title}, {len(truths)} images", *headers], floatfmt=".1f"), "\n")
+def print_reliability(actions):
+    scores, is_true = np.array([(x.score, x.is_true) for x in actions]).T
+    for tenth in np.unique(scores // 0.1):
+        rows = scores // 0.1 == tenth
+        print(f"  score {scores[rows].mean():.2f}: {is_true[rows].mean():.0%} of {rows.sum()}")
 
 
-def main(arguments):
-    ranker = Predictor(
-        arguments.model,
-        top_k=5 * short_graph.CANDIDATES,
-        min_score=0,
-        predicates_per_pair=short_graph.CANDIDATES_PER_PAIR,
-    )
-    if arguments.cache:
-        ranker.model.model.detector.detr.network  # noqa: B018 (the cache needs it loaded)
-        ranker.model.model.detector.cache = DetectorCache(arguments.cache)
-    shortener = Predictor(arguments.model)
-
-    coco = read_annotations(arguments.coco, images=arguments.photos)
-    truths = [it if it.is_crowd is None else it.select_objects(~it.is_crowd) for it in coco.graphs]
-    sweep_objects(ranker(list(map(coco.image_path, truths))), truths)
-
-    vcoco = load_annotations(hold_out("vcoco_trainval", "validation", 30))
-    rankings = ranker(list(map(vcoco.image_path, vcoco.graphs)))
-    sweep_relations("V-COCO, detected boxes", shortener, rankings, vcoco.graphs, False)
-
-    vrd = load_annotations(hold_out("vrd_train", "validation", 20))
-    vrd = replace(vrd, graphs=[graph for graph in vrd.graphs if graph.predicates])
-    sweep_relations("VRD, true boxes", shortener, ranker(boxes=vrd), vrd.graphs, True)
+def compare_selectors(selector, rankings, truths, classes):
+    graphs = [selector(ranking) for ranking in rankings]
+    print_reliability(report("As shipped", graphs, truths, classes))
+    unranked = replace(selector, generality={})
+    report("Each pair's likeliest", [unranked(x) for x in rankings], truths, classes)
+    confident = [super(type(selector), selector).__call__(x) for x in rankings]
+    cut = [x.select_relations(np.arange(len(x.pairs)) < selector.top_k) for x in confident]
+    report("A plain threshold", cut, truths, classes)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("model", "coco", "photos"):
-        parser.add_argument(name)
-    parser.add_argument("--cache", help="a folder for the detector's output")
-    main(parser.parse_args())
+    photos = load_annotations("coco_people_test")
+    predictor = load_predictor(parse_arguments())
+    predictor.min_score = 0  # keeps the candidates, for each selector to choose from
+    rankings = sgdet(predictor, photos)
+    compare_selectors(predictor.selector, rankings, photos.graphs, photos.vocabulary.objects)

@@ -185,6 +185,15 @@ ANALOGUES = {name: trained for trained, names in _LIKE.items() for name in _word
 DEFAULT_OBJECTS = [category["name"] for category in COCO_CATEGORIES if category["isthing"]]
 DEFAULT_OBJECTS += ANALOGUES
 
+_SCENERY = _words("sky, building, roof, road, street, grass, sand, mountain")
+SCENERY = [name for name, like in ANALOGUES.items() if like in _SCENERY]
+# The detector has few or no training boxes of the words that are like these.
+_RARE = _words(
+    """shirt, coat, glasses, tie, pot, bottle, fork, sandwich, broccoli, orange, camera, laptop,
+    toothbrush, baseball bat, tennis racket, suitcase, kite, sheep, bird, cat, cart, truck"""
+)
+RARE_OBJECTS = [name for name, like in ANALOGUES.items() if name != like and like in _RARE]
+
 _FOOD = """banana, apple, sandwich, orange, broccoli, carrot, hot dog, pizza, donut, cake, bread,
     hamburger, cookie, ice cream, salad, french fries, meat, pasta"""
 _VESSELS = "bottle, cup, wine glass, can"

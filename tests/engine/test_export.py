@@ -31,7 +31,8 @@ def assert_equals_prediction(model, path, counts):
         )
         pixels = random.integers(0, 255, (*size[::-1], 3), np.uint8)
         given.width, given.height = size.tolist()
-        record = to_model_input(model, Image.fromarray(pixels), given)
+        photo = Image.fromarray(pixels) if model.reads_pixels else None
+        record = to_model_input(model, photo, given)
         vocabulary = model.choose_vocabulary(None, tuple(names["predicates"]))
         with torch.no_grad():
             [output] = model.inference(

@@ -39,4 +39,4 @@ def test_the_demo_ends_by_naming_a_picture(tmp_path, monkeypatch, capsys):
         runpy.run_path(str(ROOT / "tools/demo.py"), run_name="__main__")
     assert Image.open(capsys.readouterr().out.split()[-1]).width > 800
     [graph] = read_lines("output/demo/graphs.jsonl")
-    assert ("cup", "on", "dining table") in graph.triplets()
+    assert ("cup", "on", "saucer") in graph.triplets()

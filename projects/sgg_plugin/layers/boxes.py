@@ -3,6 +3,14 @@
 import torch
 from torch import Tensor
 
+SHAPE_WIDTH = 8
+
+
+def box_shape(boxes: Tensor) -> Tensor:
+    """The place and size of boxes (..., 4) from 0 to 1, as (..., SHAPE_WIDTH) of unit scale."""
+    sides = (boxes[..., 2:] - boxes[..., :2]).clamp(min=0.005)
+    return torch.cat([4 * boxes - 2, sides.log() + 1.5, 3 * sides - 1], dim=-1)
+
 
 def enclosing_boxes(first: Tensor, second: Tensor) -> Tensor:
     """The smallest box around both: (..., 4), (..., 4) -> (..., 4)."""

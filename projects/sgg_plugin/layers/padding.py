@@ -8,7 +8,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 def pad(rows: Tensor, counts: list[int], value: float = 0.0) -> Tensor:
     """(sum of counts, ...) to (images, largest count, ...)."""
-    if len(set(counts)) == 1:
+    if all(count == counts[0] for count in counts[1:]):
         return rows.unflatten(0, (len(counts), counts[0]))
     return pad_sequence(list(rows.split(counts)), batch_first=True, padding_value=value)
 
@@ -21,7 +21,7 @@ def pad_nonempty(rows: Tensor, counts: list[int]) -> tuple[Tensor, Tensor]:
 
 def unpad(batch: Tensor, counts: list[int]) -> Tensor:
     """The inverse of `pad`."""
-    if len(set(counts)) == 1:
+    if all(count == counts[0] for count in counts[1:]):
         return batch.flatten(0, 1)
     return torch.cat([rows[:count] for rows, count in zip(batch, counts, strict=True)])
 

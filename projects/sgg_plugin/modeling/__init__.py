@@ -11,6 +11,7 @@ from .detectors import (
     Detector,
     DetrDetector,
     GivenBoxes,
+    NameCheck,
     OpenVocabularyDetector,
     OwlLabeller,
     RCNNDetector,
@@ -38,7 +39,8 @@ from .scorers.prompt import (
 from .scorers.reldn import ContrastiveLosses
 from .scorers.transformer import Transformer
 from .scorers.vctree import VCTree
-from .selection import EnglishSelector, TripletSelector
+from .scorers.verified import PairPrior, VerifiedScorer
+from .selection import SpecificSelector, TripletSelector
 from .text import BertTextEncoder, ClipTextEncoder, SiglipTextEncoder, TinyTextEncoder
 
 __all__ = [
@@ -52,15 +54,16 @@ __all__ = [
     "DetrDetector",
     "DetrRCNN",
     "DuplicateRemoval",
-    "EnglishSelector",
     "FactorisedScorer",
     "GivenBoxes",
     "HardPrompt",
     "LongTail",
     "Motifs",
+    "NameCheck",
     "OpenVocabularyDetector",
     "OwlLabeller",
     "PENet",
+    "PairPrior",
     "PairSampler",
     "PairScorer",
     "PromptSGG",
@@ -73,6 +76,7 @@ __all__ = [
     "SceneGraphModel",
     "SiglipTextEncoder",
     "SoftPrompt",
+    "SpecificSelector",
     "TimmBackbone",
     "TinyTextEncoder",
     "Transformer",
@@ -81,6 +85,7 @@ __all__ = [
     "TripletSelector",
     "VCTree",
     "VGGBoxHead",
+    "VerifiedScorer",
     "VisualRelationModel",
     "VisualRelationPretraining",
     "ZooRCNN",

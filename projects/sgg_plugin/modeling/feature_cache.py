@@ -8,9 +8,10 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from ..files import atomic_path
+from .hub import HubModel, pin_revision
 
 
-def cache_path(folder: str, network_name: str, image: Tensor) -> Path:
+def _cache_path(folder: str, network_name: str, image: Tensor) -> Path:
     """The entry for these pixels (3, H, W) and this network."""
     digest = hashlib.sha256(repr((network_name, tuple(image.shape), image.dtype)).encode())
     digest.update(image.cpu().contiguous().numpy().data)
@@ -18,13 +19,13 @@ def cache_path(folder: str, network_name: str, image: Tensor) -> Path:
 
 
 def cached_features(
-    folder: str | None, network_name: str, image: Tensor, run: Callable[[Tensor], dict[str, Tensor]]
+    folder: str | None, network: HubModel, image: Tensor, run: Callable[[Tensor], dict[str, Tensor]]
 ) -> dict[str, Tensor]:
     """`run(image)` in float32, read from `folder` if it is there. None keeps nothing."""
     if folder is None:
         tensors = run(image)
     else:
-        path = cache_path(folder, network_name, image)
+        path = _cache_path(folder, pin_revision(network.name), image)
         if not path.exists():
             with atomic_path(path) as scratch:
                 save_file({name: x.contiguous() for name, x in run(image).items()}, scratch)

@@ -93,9 +93,7 @@ class Predictor:
 
         selector = self.model.selector
         self.top_k = top_k or selector.top_k
-        self.selector = replace(
-            selector, top_k=self.top_k, min_score=min_score or selector.min_score
-        )
+        self.selector = selector.with_limits(self.top_k, min_score)
         self.ranker = replace(
             self.model.ranker, top_k=self.top_k, predicates_per_pair=[predicates_per_pair]
         )
@@ -170,7 +168,7 @@ class Predictor:
             for name in ("boxes", "width", "height", "image_id", "object_fields", "image_fields"):
                 setattr(graph, name, getattr(annotation, name))
         if self.min_score != 0:
-            graph = self.selector(graph, self.vocabulary.predicates, annotation)
+            graph = self.selector(graph, annotation)
         return Prediction(graph, frame.photo)
 
 

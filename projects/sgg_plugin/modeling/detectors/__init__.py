@@ -3,7 +3,7 @@
 from .base import Detector, DetectorOutput
 from .given_boxes import GivenBoxes
 from .objects import BoxLabeller
-from .open_vocabulary import OpenVocabularyDetector
+from .open_vocabulary import NameCheck, OpenVocabularyDetector
 from .owl_labeller import OwlLabeller
 from .rcnn import RCNNDetector
 from .transformers_detector import DetrDetector, TransformersDetector

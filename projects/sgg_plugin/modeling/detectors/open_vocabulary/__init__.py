@@ -1,5 +1,4 @@
 """A detector for any class names: frozen OWL-ViT and DETR under a small trained head."""
 
 from .detector import OpenVocabularyDetector
-
-__all__ = ["OpenVocabularyDetector"]
+from .name_check import NameCheck

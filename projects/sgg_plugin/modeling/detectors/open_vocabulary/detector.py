@@ -7,26 +7,34 @@ from detectron2.layers import ShapeSpec
 from detectron2.structures import Boxes, ImageList, Instances
 from torch import Tensor
 from torch.nn import functional as F
-from torchvision.ops import box_iou
+from torchvision.ops import box_area, box_iou
 
 from ....structures import Names
 from ...text import WordVectors
 from ...weights import read_checkpoint
 from ..base import Detector, DetectorOutput
 from .head import DetectionHead
-from .proposals import COCO_IDS, STRIDE, TOKEN_WIDTH, OwlTextEncoder, Proposals, Proposer
+from .name_check import NameCheck
+from .proposals import COCO_CUE, COCO_IDS, STRIDE, TOKEN_WIDTH, OwlTextEncoder, Proposals, Proposer
 
-SYNONYM_COSINE, SYNONYM_IOU, SAME_BOX_IOU = 0.45, 0.7, 0.92
+SYNONYM_COSINE, REPEAT_IOU = 0.45, 0.65
+MAX_REPEAT_SCORE = 0.45  # "sofa" beside "couch" stays in the ranking, but is not shown
+# The head learns to match a labelled box at an IoU of 0.5. An object is there more often than that.
+LOGIT_OFFSET = 0.7
+# Only COCO's labels show how often a small box is real. For other names that is overrated.
+LARGE_AREA, MAX_SMALLNESS, SMALL_WEIGHT = 0.2, 4, 0.35
 
 
 class OpenVocabularyDetector(Detector):
-    """Finds any names. A score is the probability that the box is the first to match an object.
+    """Finds any names. A score is the probability that the object is there, in this box.
 
     Its feature map is OWL-ViT's patch tokens. It is frozen while a scorer trains.
 
     Args:
         names: everyday names, which it finds by default. Their text vectors are saved with it.
         coco_names: for a name outside COCO, the class whose DETR boxes count for it.
+        name_check: corrects rare names. Its vector of each photo joins the feature maps, under
+            its hub name, so that a scorer need not compute that again.
         weights: a model folder whose detector is of this class, to take the trained head from.
         cache_dir: where to keep the frozen networks' outputs.
     """
@@ -40,15 +48,16 @@ class OpenVocabularyDetector(Detector):
         self,
         names: Sequence[str],
         coco_names: Mapping[str, str] | None = None,
+        name_check: NameCheck | None = None,
         owl: str = "google/owlvit-base-patch32",
         detr: str = "facebook/detr-resnet-50",
-        score_threshold: float = 0.02,
+        score_threshold: float = 0.04,
         weights: str | None = None,
         cache_dir: str | None = None,
     ) -> None:
         super().__init__()
         self._names, self.coco_names = tuple(names), dict(coco_names or {})
-        self.score_threshold = score_threshold
+        self.name_check, self.score_threshold = name_check, score_threshold
         self.proposer = Proposer(owl, detr, cache_dir)
         self.queries = WordVectors(OwlTextEncoder(self.proposer.owl), names)
         self.head = DetectionHead().requires_grad_(False).eval()
@@ -72,14 +81,19 @@ class OpenVocabularyDetector(Detector):
     def detect(
         self, images: Sequence[Tensor], names: Names, targets: Sequence[Instances] | None = None
     ) -> DetectorOutput:
-        maps, detections = [], []
-        for image in images:
+        features, maps, detections = {}, [], []
+        offsets = torch.zeros(len(images), len(names), device=images[0].device)
+        if self.name_check is not None and self.name_check.has_rare_name(names):
+            encoder = self.name_check.photo_encoder
+            features[encoder.name] = torch.stack([encoder(image) for image in images])
+            offsets = self.name_check(features[encoder.name], names)
+        for image, name_offsets in zip(images, offsets, strict=True):
             proposals, grid = self.propose(image, names)
             size = tuple(image.shape[1:])
             maps.append(F.interpolate(grid[None], [-(-side // STRIDE) for side in size])[0])
             with torch.autocast(image.device.type, enabled=False):
-                detections.append(self._detections(proposals, self.name_vectors(names), size))
-        features = {"tokens": ImageList.from_tensors(maps).tensor}
+                detections.append(self._detections(proposals, names, name_offsets, size))
+        features["tokens"] = ImageList.from_tensors(maps).tensor
         box_features = self.pool(features, [x.pred_boxes for x in detections])
         for x, rows in zip(detections, box_features.split(list(map(len, detections))), strict=True):
             x.box_features = rows
@@ -98,15 +112,22 @@ class OpenVocabularyDetector(Detector):
         return F.normalize(self.queries.embed(names) - self.queries.table.float().mean(dim=0))
 
     def _detections(
-        self, proposals: Proposals, vectors: Tensor, size: tuple[int, ...]
+        self, proposals: Proposals, names: Names, offsets: Tensor, size: tuple[int, ...]
     ) -> Instances:
+        vectors = self.name_vectors(names)
         dense = self.head(proposals, vectors)
+        dense = dense._replace(logits=dense.logits + offsets)
         corners, logits, classes, rows = self.head.detect(proposals, dense)
-        scores = one_name_an_object(corners, logits.sigmoid(), vectors[classes])
+        is_coco = proposals.cues[rows, classes, COCO_CUE]
+        smallness = (box_area(corners).clamp(min=1e-6) / LARGE_AREA).log().clamp(-MAX_SMALLNESS, 0)
+        scores = (logits + LOGIT_OFFSET + SMALL_WEIGHT * smallness * (1 - is_coco)).sigmoid()
+        is_repeat = find_repeats(corners, scores, vectors[classes])
+        lowered = MAX_REPEAT_SCORE * (scores / MAX_REPEAT_SCORE).tanh()
         boxes = Boxes(corners * corners.new_tensor(size[::-1] * 2))
         # A box that is a duplicate or a synonym is no less of its class.
-        probabilities = dense.logits[rows].sigmoid()
-        probabilities.scatter_reduce_(1, classes[:, None], logits.sigmoid()[:, None], "amax")
+        probabilities = (dense.logits[rows] + LOGIT_OFFSET).sigmoid()
+        probabilities.scatter_reduce_(1, classes[:, None], scores[:, None], "amax")
+        scores = lowered.where(is_repeat, scores)
         detections = Instances(
             size,
             pred_boxes=boxes,
@@ -118,14 +139,12 @@ class OpenVocabularyDetector(Detector):
         return detections[detections.scores.argsort(descending=True)]
 
 
-def one_name_an_object(boxes: Tensor, scores: Tensor, name_vectors: Tensor) -> Tensor:
-    """Lower the scores (K,) of boxes (K, 4) that repeat a better one under a like name.
+def find_repeats(boxes: Tensor, scores: Tensor, name_vectors: Tensor) -> Tensor:
+    """(K,) whether each of the boxes (K, 4) repeats a better one under a like name.
 
-    "Sofa" is then right only if "couch" is wrong, which leaves it 0.25 at most. A plate keeps its
-    score under a pizza, since their `name_vectors` (K, D) are not alike.
+    A plate under a pizza does not, since their `name_vectors` (K, D) are not alike.
     """
-    overlaps = box_iou(boxes, boxes)
     is_alike = name_vectors @ name_vectors.T > SYNONYM_COSINE
-    is_repeat = (is_alike & (overlaps > SYNONYM_IOU)) | (overlaps > SAME_BOX_IOU)
+    is_same = (box_iou(boxes, boxes) > REPEAT_IOU) & is_alike
     ranks = scores.argsort(descending=True, stable=True).argsort()
-    return scores * (1 - ((is_repeat & (ranks < ranks[:, None])) * scores).amax(dim=1))
+    return (is_same & (ranks < ranks[:, None])).any(dim=1)

@@ -6,11 +6,12 @@ import torch
 from torch import Tensor, nn
 from torchvision.ops import batched_nms, box_area, box_iou
 
-from .proposals import NUM_CUES, QUERY_WIDTH, TOKEN_WIDTH, Proposals
+from ....layers.boxes import SHAPE_WIDTH, box_shape
+from .proposals import DETR_CUE, NUM_CUES, QUERY_WIDTH, TOKEN_WIDTH, Proposals
 
 NMS_IOU, VOTING_IOU = 0.5, 0.55
 CANDIDATES, DETECTIONS = 600, 100
-SHAPE_WIDTH, _CONTEXT_CUES = 9, 9
+_CONTEXT_CUES = 9
 
 
 class DenseOutputs(NamedTuple):
@@ -40,14 +41,14 @@ class DetectionHead(nn.Module):
     def __init__(self, width: int = 192, name_width: int = 48, dropout: float = 0.3) -> None:
         super().__init__()
         self.read_token = nn.Sequential(nn.Dropout(dropout), nn.Linear(TOKEN_WIDTH, width))
-        self.read_box = nn.Linear(SHAPE_WIDTH, width)
+        self.read_box = nn.Linear(SHAPE_WIDTH + 1, width)
         self.trunk = nn.Sequential(nn.LayerNorm(width), nn.GELU(), nn.Dropout(dropout))
         self.read_name = nn.Linear(QUERY_WIDTH, name_width + NUM_CUES + 1, bias=False)
         self.name_term = nn.Linear(width, name_width)
         self.cue_weights = nn.Linear(width, NUM_CUES + 1)
         self.box_deltas = nn.Linear(width, 4)
         self.rescorer = nn.Sequential(
-            nn.Linear(NUM_CUES + _CONTEXT_CUES + SHAPE_WIDTH, 64),
+            nn.Linear(NUM_CUES + _CONTEXT_CUES + SHAPE_WIDTH + 1, 64),
             nn.GELU(),
             nn.Linear(64, 64),
             nn.GELU(),
@@ -60,7 +61,7 @@ class DetectionHead(nn.Module):
     def forward(self, proposals: Proposals, names: Tensor) -> DenseOutputs:
         """Score one image's proposals, or a batch's, for centred query vectors (C, QUERY_WIDTH)."""
         boxes, tokens, cues = proposals
-        shape = box_shape(boxes, is_detr=cues[..., 0, 7] > 0)
+        shape = _shape_and_source(boxes, cues[..., 0, :])
         features = self.trunk(self.read_token(tokens) + self.read_box(shape))
         name_vectors, name_weights = self.read_name(names).tensor_split([-NUM_CUES - 1], dim=1)
         box_weights = self.cue_weights(features)
@@ -86,16 +87,15 @@ class DetectionHead(nn.Module):
             cues = proposals.cues[rows, classes]
             inputs = [
                 cues,
-                box_shape(boxes, is_detr=cues[:, 7] > 0),
+                _shape_and_source(boxes, cues),
                 _context_cues(boxes, logits, classes, votes.sum(dim=1)),
             ]
         return Candidates(boxes, logits + self.rescorer(torch.cat(inputs, 1))[:, 0], classes, rows)
 
 
-def box_shape(boxes: Tensor, is_detr: Tensor) -> Tensor:
-    """The place, size and source of boxes (..., 4) from 0 to 1, as (..., SHAPE_WIDTH)."""
-    sides = (boxes[..., 2:] - boxes[..., :2]).clamp(min=0.005)
-    return torch.cat([4 * boxes - 2, sides.log() + 1.5, 3 * sides - 1, is_detr[..., None]], dim=-1)
+def _shape_and_source(boxes: Tensor, cues: Tensor) -> Tensor:
+    is_detr = cues[..., DETR_CUE, None] > 0
+    return torch.cat([box_shape(boxes), is_detr], dim=-1)
 
 
 def _context_cues(boxes: Tensor, logits: Tensor, classes: Tensor, votes: Tensor) -> Tensor:

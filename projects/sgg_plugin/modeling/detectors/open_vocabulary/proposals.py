@@ -22,9 +22,11 @@ COCO_IDS = {category["name"]: category["id"] for category in COCO_CATEGORIES if 
 TOKEN_WIDTH, QUERY_WIDTH, NUM_CUES = 768, 512, 9
 OWL_BOXES, DETR_BOXES = 150, 50
 STRIDE = 32
+DETR_CUE, COCO_CUE = 7, 8  # positive for DETR's boxes alone, and 1 for its classes alone
 DETR_SHORT_SIDE, DETR_LONG_SIDE = 480, 800
 _TEMPLATES = ("a photo of a {}", "{}")
 _NEIGHBOURS = 6
+_SURE_VOTE_LOGIT = -2.5
 
 
 class Proposals(NamedTuple):
@@ -83,7 +85,7 @@ class Proposer:
             rival_queries: (R, QUERY_WIDTH) everyday names. One that fits a box better counts
                 against the others, whether or not it was asked for.
         """
-        tokens = cached_features(self.cache_dir, self.owl.name, image, self._run_owl)["tokens"]
+        tokens = cached_features(self.cache_dir, self.owl, image, self._run_owl)["tokens"]
         detr = self.detr_outputs(image)
         with torch.autocast(image.device.type, enabled=False):
             owl = self.owl.on(image.device)
@@ -104,11 +106,14 @@ class Proposer:
             overlaps, voters = box_iou(boxes, detr_boxes).nan_to_num().topk(_NEIGHBOURS, dim=1)
             votes = (overlaps[..., None] ** 2 * probabilities[voters]).amax(dim=1)
             is_coco = (coco_ids >= 0).float()
+            # OWL-ViT can miss a class altogether, as in a panorama, and must not overrule DETR.
+            floor = (_SURE_VOTE_LOGIT + 6 * votes.log()).clamp(min=-12)
+            own_logits = logits[rows].maximum(floor)
             cues = [
-                logits[rows].clamp(min=-12) / 3,
-                support.amax(dim=1).clamp(min=-12) / 3 + 1.5,
-                logits.amax(dim=0) / 3 + 1,
-                (logits - best_logits[:, None])[rows].clamp(min=-6) / 3,
+                own_logits / 3,
+                support.amax(dim=1).maximum(floor - 1) / 3 + 1.5,
+                torch.cat([logits, floor]).amax(dim=0) / 3 + 1,
+                (own_logits - best_logits[rows, None]).clamp(-6, 0) / 3,
                 2 * votes,
                 ((votes + 0.01).log() / 2 + 1) * is_coco,
                 2 * F.pad(probabilities**4, (0, 0, OWL_BOXES, 0)),
@@ -120,7 +125,7 @@ class Proposer:
 
     def detr_outputs(self, image: Tensor) -> dict[str, Tensor]:
         """DETR's "logits", "boxes" and "states", a row a query, and its "encoder" map (h, w, C)."""
-        return cached_features(self.cache_dir, self.detr.name, image, self._run_detr)
+        return cached_features(self.cache_dir, self.detr, image, self._run_detr)
 
     def _run_owl(self, image: Tensor) -> dict[str, Tensor]:
         owl = self.owl.on(image.device)

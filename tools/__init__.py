@@ -1,0 +1,1 @@
+"""Scripts. This file keeps an installed package called `tools` from hiding them."""
