@@ -194,7 +194,7 @@ def validity(scorer, scenes, rows, a):
         module.cues[2](geometry(scenes)[rows]).relu(),
         module.cues[3](statistics.log1p()).relu(),
     ]
-    v, u = module.ends(torch.cat(cues, dim=1)).chunk(2, dim=1)
+    v, u = module.roles(torch.cat(cues, dim=1)).chunk(2, dim=1)
     v, u = torch.broadcast_tensors(v[:, None], u[None])
     q = probabilities(scenes)[rows]
     prior = q @ module.prior @ q.T

@@ -43,7 +43,7 @@ def make_scorer(scorer_class, **options):
     scorer = scorer_class(NAMES, **sizes, **options)
     scorer.attach(Pyramid())
     for values in [*scorer.parameters(), *scorer.buffers()]:  # so that no bias or mean is 0
-        values.data += 0.1 * torch.randn_like(values)
+        values.data += (0.1 * torch.randn(values.shape)).to(values.dtype)
     return scorer.eval()
 
 

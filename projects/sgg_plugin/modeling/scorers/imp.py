@@ -75,8 +75,8 @@ class IMP(RoIScorer):
     ) -> tuple[Tensor, Tensor]:
         """One round. Whatever is linear in a node is computed once a box, and then gathered."""
         for_node, for_edge = self.gates.weight.chunk(2, dim=1)
-        ends = torch.stack([subjects, objects, subjects, objects], dim=1)
-        gates = F.linear(nodes, for_node, self.gates.bias).gather(0, ends) + edges @ for_edge.T
+        rows = torch.stack([subjects, objects, subjects, objects], dim=1)
+        gates = F.linear(nodes, for_node, self.gates.bias).gather(0, rows) + edges @ for_edge.T
         from_subject, from_object, to_subject, to_object = gates.sigmoid().split(1, dim=1)
 
         layer = self.edge_cell.from_input

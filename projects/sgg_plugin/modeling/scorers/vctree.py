@@ -100,7 +100,7 @@ class _PairValidity(nn.Module):
         super().__init__()
         widths = feature_dim, embedding_dim, GEOMETRY_DIM, _OVERLAP_DIM
         self.cues = nn.ModuleList(nn.Linear(width, _CUE_DIM) for width in widths)
-        self.ends = nn.Sequential(
+        self.roles = nn.Sequential(
             nn.Linear(len(widths) * _CUE_DIM, dim), nn.ReLU(), nn.Linear(dim, 2 * dim), nn.ReLU()
         )
         self.gate = nn.Linear(3 * dim + 1, 1)
@@ -111,7 +111,7 @@ class _PairValidity(nn.Module):
         inputs = roi_features, class_vectors, box_geometry(scenes), _overlap_statistics(scenes)
         cues = [layer(x) for layer, x in zip(self.cues, inputs, strict=True)]
         cues = [*cues[:2], *(x.relu() for x in cues[2:])]
-        rows, columns = pad(self.ends(torch.cat(cues, dim=1)), scenes.counts).chunk(2, dim=2)
+        rows, columns = pad(self.roles(torch.cat(cues, dim=1)), scenes.counts).chunk(2, dim=2)
         probabilities = pad(class_probabilities(scenes, len(self.prior)), scenes.counts)
         prior = probabilities @ self.prior @ probabilities.mT
 

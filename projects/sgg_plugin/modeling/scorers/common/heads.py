@@ -11,7 +11,6 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ....layers.boxes import enclosing_boxes
-from ....layers.linear import fast_linear
 from ....layers.xavier import xavier_linear
 from ....structures import Scenes
 from ...scorer import PairScores
@@ -77,8 +76,8 @@ class PairRoles(nn.Module):
         """(N, hidden) -> (2, N, dim), for `pair_sum`."""
         subjects, objects = self.activation(self.roles(contexts)).chunk(2, dim=1)
         for_subject, for_object = self.to_pair.weight.chunk(2, dim=1)
-        subjects = fast_linear(subjects, for_subject, self.to_pair.bias)
-        return torch.stack([subjects, fast_linear(objects, for_object)])
+        subjects = F.linear(subjects, for_subject, self.to_pair.bias)
+        return torch.stack([subjects, F.linear(objects, for_object)])
 
 
 def pair_sum(terms: Tensor, pairs: Tensor) -> Tensor:

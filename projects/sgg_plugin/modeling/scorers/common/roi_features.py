@@ -39,10 +39,12 @@ class RoIFeatures(nn.Module):
             self.merge_levels = nn.Conv2d(sum(widths), channels, 3, padding=1)
         self.mask_convs = nn.Sequential(
             nn.Conv2d(2, channels // 2, 7, stride=2, padding=3),
-            nn.MaxPool2d(3, stride=2, padding=1),  # before the ReLU, with which it commutes
-            nn.ReLU(),
+            nn.ReLU(inplace=True),
+            nn.BatchNorm2d(channels // 2),
+            nn.MaxPool2d(3, stride=2, padding=1),
             nn.Conv2d(channels // 2, channels, 3, padding=1),
-            nn.ReLU(),
+            nn.ReLU(inplace=True),
+            nn.BatchNorm2d(channels),
         )
         self.union_head = BoxHead(channels, pool_size, dim)
         self.union_head.start_from(detector)
