@@ -4,6 +4,8 @@ from sgg_plugin.modeling import IMP
 
 from ..common.quick_scorer import dataloader, lr_multiplier, optimizer, small_model, train
 
-model = small_model(IMP)
-optimizer.params.lr_factors = {"scorer.roi_features.*": 0.1}  # or their growth saturates the GRUs
-train.output_dir = "output/quick/imp"
+model = small_model(IMP, iterations=1)
+model.sampler.total = 32
+# At the full rate, the features grow until they saturate the GRUs.
+optimizer.params.lr_factors = {"scorer.*_head.*": 0.1, "*merge_levels*": 0.1}
+train.update(max_iter=350, output_dir="output/quick/imp")

@@ -5,4 +5,4 @@ from sgg_plugin.modeling import Transformer
 from ..common.quick_scorer import dataloader, lr_multiplier, optimizer, small_model, train
 
 model = small_model(Transformer, embedding_dim=32, object_layers=1, edge_layers=1, heads=4)
-train.output_dir = "output/quick/transformer"
+train.update(max_iter=350, output_dir="output/quick/transformer")

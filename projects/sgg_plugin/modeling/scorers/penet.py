@@ -112,9 +112,11 @@ class _GatedFusion(nn.Module):
 
 
 def _mlp(input_dim: int, hidden_dim: int, dim: int, dropout: float = 0.0) -> nn.Sequential:
-    return nn.Sequential(
-        nn.Linear(input_dim, hidden_dim), nn.ReLU(), nn.Dropout(dropout), nn.Linear(hidden_dim, dim)
-    )
+    first, second = nn.Linear(input_dim, hidden_dim), nn.Linear(hidden_dim, dim)
+    for layer in (first, second):  # torch's smaller default lets the union's signal fade away
+        nn.init.kaiming_normal_(layer.weight)
+        nn.init.zeros_(layer.bias)
+    return nn.Sequential(first, nn.ReLU(), nn.Dropout(dropout), second)
 
 
 def _squared_distances(rows: Tensor, columns: Tensor) -> Tensor:
