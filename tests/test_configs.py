@@ -53,6 +53,11 @@ def test_it_builds_a_model_that_can_be_stored(name, standard_datasets, monkeypat
     assert "weights" not in describe_model(config).config["model"].get("detector", {})
 
 
+def test_the_photo_recipes_take_the_default_models_detector():
+    detector = instantiate(load_config(CONFIGS / "vrd_photos/reldn.py").model.detector)
+    assert detector.head.box_deltas.weight.any()  # it starts at zero
+
+
 def two_steps(config, folder):
     torch.manual_seed(0)
     config.train.update(max_iter=2, output_dir=str(folder))

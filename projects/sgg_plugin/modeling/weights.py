@@ -49,8 +49,7 @@ class StrictCheckpointer(DetectionCheckpointer):
             self.advice = ""
 
     def load(self, path: str, *args: Any, **kwargs: Any) -> dict[str, Any]:
-        if os.path.isdir(path):
-            path = os.path.join(path, WEIGHTS_FILE)
+        path = _weights_file(path)
         if path and "://" not in path and not os.path.isfile(path):
             raise InputError(path, "there is no such checkpoint")
         try:
@@ -105,11 +104,16 @@ def load_weights(model: nn.Module, path: str | os.PathLike[str], **patterns: Any
 
 
 def read_checkpoint(path: str) -> dict[str, Any]:
-    """A checkpoint's content, loaded into no model."""
+    """The content of a checkpoint or a model folder, loaded into no model."""
+    path = _weights_file(path)
     try:
         return StrictCheckpointer(nn.Module())._load_file(path)
     except SggError as error:
         raise InputError(path, str(error)) from error
+
+
+def _weights_file(path: str) -> str:
+    return os.path.join(path, WEIGHTS_FILE) if os.path.isdir(path) else path
 
 
 def _unmatched(names: Iterable[str], patterns: Sequence[str]) -> list[str]:
