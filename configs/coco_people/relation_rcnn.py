@@ -28,8 +28,9 @@ add_duplicate_removal(
 dataloader.train.total_batch_size = 4
 optimizer.lr = 1.5e-3
 optimizer.params.lr_factors = steady_attention()
-# Duplicate removal starts from nothing, and has few steps.
+# At the full rate the relation head does harm, while duplicate removal has too few steps.
 optimizer.params.lr_factors.update(
-    {f"*.duplicate_removal.{x}.*": 3 for x in ("relation", "classifier")}
+    {f"*.relations.*.{layer}.*": 0.1 for layer in ("value", "geometry")}
+    | {f"*.duplicate_removal.{layer}.*": 3 for layer in ("relation", "classifier")}
 )
 train.update(max_iter=1500, output_dir="output/coco_people/relation_rcnn")
