@@ -357,12 +357,13 @@ def test_a_truncated_photo_is_skipped_and_still_scored(data, tmp_path, monkeypat
     assert (report["images"], report["images_without_predictions"]) == (3, ["0.png"])
 
 
-def test_detectron2s_own_script_gives_the_same(data, trained, tmp_path):
-    done = run_apart(STOCK_SCRIPT, *command(data, tmp_path))
-    assert done.returncode == 0, done.stderr
-    stock, own = weights(tmp_path), weights(trained)
-    assert all(torch.allclose(stock[name], own[name], atol=1e-3) for name in own)
-    assert recalls(tmp_path).keys() == recalls(trained).keys()
+def test_detectron2s_own_script_gives_the_same(data, tmp_path):
+    # Each in a new process: this one may round otherwise, and Adam magnifies that.
+    for name, script in dict(stock=STOCK_SCRIPT, own=SCRIPT).items():
+        done = run_apart(script, *command(data, tmp_path / name))
+        assert done.returncode == 0, done.stderr
+    torch.testing.assert_close(weights(tmp_path / "stock"), weights(tmp_path / "own"))
+    assert recalls(tmp_path / "stock") == pytest.approx(recalls(tmp_path / "own"))
 
 
 def test_an_error_is_one_line(data, tmp_path):
@@ -377,6 +378,7 @@ def test_an_error_in_the_training_loop_of_spawned_processes_is_a_message(data, t
         "from sgg_plugin.model_zoo import get_config\n"
         "globals().update(get_config('quick/reldn.py'))\n"
         "model.detector.names = [str(number) for number in range(100)]\n"
+        "model.detector.rcnn.roi_heads.num_classes = 100\n"
     )
     done = run_apart(SCRIPT, *command(data, tmp_path, flags=["--num-gpus=2", f"--config={config}"]))
     assert done.returncode == 1 and "Traceback" not in done.stdout + done.stderr
