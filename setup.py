@@ -59,10 +59,13 @@ setup(
             "transformers>=5,<6",
         ],
         "export": ["onnx>=1.17,<2", "onnxruntime>=1.20,<2", "onnxscript>=0.5.6,<1"],
+        "pandas": ["pandas>=2,<4"],
         "dev": [
+            "flask>=3,<4",
             "import-linter>=2,<3",
             "markdown-it-py>=3,<5",
             "openpyxl>=3.1,<4",
+            "pandas>=2,<4",
             "playwright>=1.40,<2",
             "types-PyYAML>=6,<7",
             "types-tabulate>=0.9,<1",

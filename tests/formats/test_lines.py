@@ -16,6 +16,7 @@ FULL = riders(
     captions=["zwei Männer"],
     image_id="007",
     frame=0,
+    frame_seconds=0.04,
 )
 WITH_FIELDS = replace(
     FULL,

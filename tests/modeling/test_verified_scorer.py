@@ -5,9 +5,9 @@ import torch
 from detectron2.structures import Boxes, Instances
 
 from sgg_plugin import Vocabulary
+from sgg_plugin.graph.phrases import stem
 from sgg_plugin.modeling import PairPrior, TinyTextEncoder, VerifiedScorer
 from sgg_plugin.modeling.photo_encoder import PhotoEncoder
-from sgg_plugin.modeling.scorers.verified.predicates import stem
 from sgg_plugin.modeling.scorers.verified.prior import rivalry
 from sgg_plugin.structures import Scenes
 

@@ -63,6 +63,7 @@ def test_a_batch_gives_what_single_images_give(ranking, detecting, photo):
 def test_video_frames_are_numbered_and_rgb(ranking, video):
     results = list(ranking.stream(video, every=3))
     assert [each.graph.frame for each in results] == [0, 3, 6]
+    assert [result.graph.frame_seconds for result in results] == [0, 0.6, 1.2]
     np.testing.assert_allclose(results[1].photo.getpixel((9, 9)), (90, 0, 0), atol=4)
 
 

@@ -35,7 +35,7 @@ def in_empty_folder(tmp_path, monkeypatch):
 
 
 def frames_of(name):
-    return [frame for _, frame in read_frames(Path(name), lambda number: True)]
+    return [frame.photo for frame in read_frames(Path(name), lambda number: True)]
 
 
 @pytest.mark.parametrize("mirror", ["", "-display_hflip"])
@@ -114,3 +114,22 @@ def test_a_file_of_sound_alone_is_no_video(clip):
     ffmpeg(f"-i {clip} -vn -c copy sound.mp4")
     with pytest.raises(InputError, match="not a video"):
         frames_of("sound.mp4")
+
+
+def times_of(name):
+    return [frame.seconds for frame in read_frames(Path(name), lambda number: True)]
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts", "a.avi"])
+@pytest.mark.parametrize("codec", ["mpeg4", "mpeg2video", "libx264"])
+def test_times_count_from_the_start_of_the_file(name, codec):
+    if codec.encode() not in subprocess.run([FFMPEG, "-encoders"], capture_output=True).stdout:
+        pytest.skip(f"this ffmpeg lacks {codec}")
+    ffmpeg(f"-f lavfi -i testsrc=d=1:s=64x48:r=25 -pix_fmt yuv420p -c:v {codec} -bf 2 {name}")
+    assert times_of(name) == pytest.approx(np.arange(25) / 25, abs=0.001)
+
+
+def test_times_follow_a_varying_frame_rate():
+    uneven = "-vf setpts=N*N/10/TB -fps_mode passthrough"
+    ffmpeg(f"-f lavfi -i testsrc=d=0.5:s=64x48:r=10 {uneven} -c:v mpeg4 a.mkv")
+    assert times_of("a.mkv") == [0, 0.1, 0.4, 0.9, 1.6]

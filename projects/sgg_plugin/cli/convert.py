@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--to",
         metavar="FORMAT",
-        help="jsonl, coco, reldn, label_studio or table (default: jsonl; table for .csv and .tsv)",
+        help="jsonl, coco, reldn, label_studio, table or graphml (default: by suffix, else jsonl)",
     )
     parser.add_argument("--overwrite", action="store_true", help="replace files, but no input")
     add_reading_options(parser)

@@ -39,6 +39,8 @@ class GraphBuilder:
         self.labels: list[str] = []
         self.boxes: list[Box] = []
         self.fields: Fields | None = None
+        self.frame: int | None = None
+        self.frame_seconds: float | None = None
         self.object_fields: dict[int, Fields] = {}
         self._relation_fields: dict[int, Fields] = {}
         self._rows: dict[tuple[str, Box], int] = {}
@@ -140,6 +142,8 @@ class GraphBuilder:
             caption_boxes=_table(self._caption_boxes, 4, float) if self._captions else _NO_BOXES,
             captions=self._captions,
             image_id=self.image_id,
+            frame=self.frame,
+            frame_seconds=self.frame_seconds,
             object_fields=to_columns(self.object_fields.items(), len(self.labels)),
             relation_fields=to_columns(self._relation_fields.items(), len(self._pairs)),
             image_fields=self.fields or {},

@@ -10,6 +10,7 @@ from typing import Any
 from ..errors import SggError
 from ..files import Outputs, PathName
 from ..graph import Vocabulary
+from . import graphml
 from .annotations import Annotations
 from .fields import count_fields
 from .reading import formats, paused_garbage_collection, read_unchecked
@@ -17,7 +18,7 @@ from .sizes import repair_sizes
 from .streams import unpacked_name
 from .writing import has_numeric_ids, write_json
 
-_FORMAT_OF_SUFFIX = {".csv": "table", ".tsv": "table", ".jsonl": "jsonl"}
+_FORMAT_OF_SUFFIX = {".csv": "table", ".tsv": "table", ".jsonl": "jsonl", ".graphml": "graphml"}
 _FOREIGN_SUFFIXES = {
     *(".h5", ".hdf5", ".parquet", ".npz", ".pkl", ".xml", ".yaml", ".yml"),
     *(".zip", ".tar", ".bz2", ".xz", ".zst"),
@@ -50,8 +51,8 @@ def convert(
 
     Args:
         output: a file, or a folder for "reldn". A name that ends in .gz is gzipped.
-        to: "jsonl", "coco", "reldn", "label_studio" or "table". By default "jsonl", or "table"
-            for .csv and .tsv.
+        to: "jsonl", "coco", "reldn", "label_studio", "table" or "graphml". By default "jsonl",
+            or what the name's .csv, .tsv or .graphml promises.
         overwrite: also replace a file that the same conversion did not write, but no input.
         read_options: as for `read_annotations`.
     """
@@ -60,6 +61,7 @@ def convert(
     to = (to or _FORMAT_OF_SUFFIX.get(suffix, "jsonl")).lower().replace("-", "_")
     to = "table" if to == "csv" else to
     writers = {name: module for name, module in formats().items() if hasattr(module, "HOLDS")}
+    writers["graphml"] = graphml
     if to not in writers:
         raise SggError(f"{to!r} cannot be written, only {', '.join(writers)}")
     if suffix in (".xlsx", ".xls", ".ods"):
@@ -115,6 +117,7 @@ def _count_losses(annotations: Annotations, writer: ModuleType) -> dict[str, int
         counts["crowd flags"] += 0 if graph.is_crowd is None else int(graph.is_crowd.sum())
         counts["region captions"] += len(graph.captions)
         counts["frame numbers"] += graph.frame is not None
+        counts["frame times"] += graph.frame_seconds is not None
         counts[image_ids] += graph.image_id is not None
         for level, name, count in count_fields(graph):
             if level not in reserved or name in reserved[level]:

@@ -33,6 +33,7 @@ from .source import NOT_UTF8, TOO_DEEP, Box
 from .streams import numbered_lines, open_bytes
 
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
+_Seconds = Annotated[float, msgspec.Meta(ge=0, lt=2**31)]
 
 
 class _Object(OpenRecord, kw_only=True):
@@ -58,6 +59,7 @@ class _Line(OpenRecord):
     file_name: str
     image_id: int | str | None = None
     frame: _Count | None = None
+    frame_seconds: _Seconds | None = None
     width: _Count | None = None
     height: _Count | None = None
     objects: list[_Object] | None = None
@@ -140,6 +142,7 @@ def encode_line(graph: SceneGraph) -> bytes:
         graph.file_name,
         graph.image_id,
         graph.frame,
+        graph.frame_seconds,
         graph.width,
         graph.height,
         objects,
@@ -150,6 +153,17 @@ def encode_line(graph: SceneGraph) -> bytes:
         return encode_json(_with_fields(line, graph)) + b"\n"
     except UnicodeError:
         raise SggError(f"a name in {graph.file_name!a} is not valid Unicode") from None
+
+
+def to_dict(graph: SceneGraph) -> dict[str, Any]:
+    """The graph's scene graph line, as plain values that `json.dumps` takes."""
+    return msgspec.json.decode(encode_line(graph))
+
+
+def from_dict(record: dict[str, Any]) -> SceneGraph:
+    """The graph of a decoded scene graph line, such as `to_dict` gives."""
+    copy = msgspec.json.decode(encode_json(record))  # reading changes its record
+    return record_to_graph(copy, partial(object_ids.meaning_in_file, [copy]))
 
 
 def write_lines(graphs: Iterable[SceneGraph], path: PathName) -> None:
@@ -257,6 +271,7 @@ def _to_graph(line: _Line) -> tuple[SceneGraph, list[str]]:
         captions=[region.caption.strip() for region in regions],
         image_id=line.image_id,
         frame=line.frame,
+        frame_seconds=line.frame_seconds,
     )
     # A model scores its objects, so its empty graphs can be told from annotations.
     if line.relations == [] and (graph.object_scores is not None or not objects):

@@ -3,7 +3,7 @@
 import gc
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
@@ -26,10 +26,14 @@ from .box_orders import BOX_ORDERS, infer_order, reorder, wrong_order
 from .box_units import BOX_UNITS, convert_units, wrong_units
 from .builder import option
 from .image_names import same_photo_key
+from .lines import read_lines
 from .names import keep_frequent, tidy_names
 from .other_keys import first_values, holds_relations
 from .source import NOT_UTF8, Source
 
+Graphs = PathName | Annotations | SceneGraph | Iterable[SceneGraph]
+
+GRAPHS_FILE = "graphs.jsonl"  # in a folder of results
 _LARGEST_NUMBER = 1e9
 _NAME_THE_FILE = "is a folder; name the annotation file in it"
 
@@ -65,6 +69,21 @@ def read_secondary(path: PathName, split: str | None = None, **options: Any) -> 
             annotations.accept([replace(problem, message=problem.message + advice)])
     annotations.accept(annotations.problems)
     return annotations
+
+
+def iterate_graphs(graphs: Graphs, **options: Any) -> Iterable[SceneGraph]:
+    """The graphs of a folder of results or of a file in any format, or those in memory.
+
+    Scene graph lines are streamed, unless there are `options` for `read_annotations`.
+    """
+    if isinstance(graphs, str | os.PathLike):
+        path = Path(graphs, GRAPHS_FILE) if Path(graphs, GRAPHS_FILE).exists() else graphs
+        if not options and holds_lines(path):
+            return read_lines(path)
+        graphs = read_annotations(path, **options)
+    if isinstance(graphs, Annotations):
+        return graphs.graphs
+    return [graphs] if isinstance(graphs, SceneGraph) else graphs
 
 
 def holds_lines(path: PathName) -> bool:

@@ -82,9 +82,10 @@ class Table:
             raise source.error(f"the sheets {sheets} each hold a table; save one as its own file")
         return next(iter(tables.values()), None)
 
-    def first_value(self, column: int) -> str:
-        """The column's first cell that is not empty, or ""."""
-        return next((cell for _, row in self._rows() if (cell := row[column].strip())), "")
+    def first_value(self, column: int, beside: int | None = None) -> str:
+        """The column's cell in the first row where it, or the column `beside`, is filled, or ""."""
+        filled = column if beside is None else beside
+        return next((row[column].strip() for _, row in self._rows() if row[filled].strip()), "")
 
     def column(self, *names: str) -> int | None:
         """The position of the first of these columns that the table has."""

@@ -1,11 +1,14 @@
 """What the writers share."""
 
 from collections import Counter
+from collections.abc import Callable
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
 
 from ..errors import InputError
+from ..graph import SceneGraph
 from .annotations import Annotations
 from .fields import encode_json
 from .streams import open_bytes
@@ -36,9 +39,11 @@ def has_numeric_ids(annotations: Annotations) -> bool:
     return len(ids) == len(annotations.graphs)
 
 
-def require_distinct_names(annotations: Annotations) -> None:
-    """Refuse entries with one file name, for formats that would merge them."""
-    for name, count in Counter(graph.file_name for graph in annotations.graphs).most_common(1):
+def require_distinct_names(
+    annotations: Annotations, name_of: Callable[[SceneGraph], str] = attrgetter("file_name")
+) -> None:
+    """Refuse entries with one name, for formats that would merge them."""
+    for name, count in Counter(map(name_of, annotations.graphs)).most_common(1):
         if count > 1:
             problem = f"it has {count:,} entries, which the target format cannot keep apart"
             raise InputError(annotations.path, problem, f"image {name!r}")

@@ -30,6 +30,7 @@ class SceneGraph:
         object_fields, relation_fields: further values by name, such as "attributes" or COCO's
             "segmentation". Each is a list or array of N or R values, with None where one is absent.
         image_fields: further values of the whole image, by name.
+        frame_seconds: when a player shows the frame, if that is known.
     """
 
     file_name: str
@@ -51,6 +52,7 @@ class SceneGraph:
     object_fields: dict[str, Column] = field(default_factory=dict)
     relation_fields: dict[str, Column] = field(default_factory=dict)
     image_fields: dict[str, Any] = field(default_factory=dict)
+    frame_seconds: float | None = None
 
     def triplets(self) -> list[tuple[str, str, str]]:
         """The (subject, predicate, object) names of each relation."""

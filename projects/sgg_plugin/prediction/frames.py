@@ -28,6 +28,7 @@ class Frame:
     source: ImageSource
     number: int | None = None
     photo: Image.Image | None = None
+    seconds: float | None = None
     annotation: SceneGraph | None = None
     model_input: dict[str, Any] = field(default_factory=dict)
 
@@ -57,8 +58,8 @@ def _list_frames(sources: Iterable[ImageSource], every: int) -> Iterator[Frame |
         elif source.path and source.is_video:
             is_needed = partial(source.needs_frame, every=every)
             try:
-                for number, photo in read_frames(source.path, is_needed):
-                    yield Frame(source, number, photo)
+                for number, photo, seconds in read_frames(source.path, is_needed):
+                    yield Frame(source, number, photo, seconds)
             except InputError as error:
                 yield error
         else:
@@ -76,6 +77,8 @@ def _load(prepare: Prepare, frame: Frame | InputError) -> Frame | InputError:
             frame.photo = load_photo(stored)
         if source.boxes is not None:
             annotation = source.boxes[frame.number]
+            if frame.seconds is None:  # without the video, only the annotations know
+                frame.seconds = annotation.frame_seconds
             frame.annotation = (
                 fit_boxes(annotation, frame.photo.size) if frame.photo else annotation
             )

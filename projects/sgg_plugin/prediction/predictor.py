@@ -164,6 +164,7 @@ class Predictor:
         from ..structures import to_scene_graph
 
         graph = replace(to_scene_graph({}, output), file_name=frame.source.name, frame=frame.number)
+        graph.frame_seconds = frame.seconds
         if annotation := frame.annotation:  # exactly as given, and not rounded to float32
             for name in ("boxes", "width", "height", "image_id", "object_fields", "image_fields"):
                 setattr(graph, name, getattr(annotation, name))

@@ -18,11 +18,12 @@ from PIL import Image
 from ..errors import InputError
 from ..files import OutputError, Outputs, atomic_path
 from ..formats.lines import encode_line, read_lines
+from ..formats.reading import GRAPHS_FILE
 from ..graph import SceneGraph
 from ..visualization import draw_graph, to_dot, to_svg
 from .run_record import RunRecord
 from .sources import PRODUCER, RESULT_FOLDERS, RUN_FILE, ImageSource
-from .view import GRAPHS_FILE, PAGE_FILE, PAGE_PRODUCER
+from .view import PAGE_FILE, PAGE_PRODUCER
 
 DIAGRAM_WRITERS = {"dot": to_dot, "svg": to_svg}
 

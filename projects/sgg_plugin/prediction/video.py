@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -24,6 +24,34 @@ _TO_UPRIGHT = {
 }
 
 
+class VideoFrame(NamedTuple):
+    """An upright frame, and the time from the file's start at which a player shows it."""
+
+    number: int
+    photo: Image.Image
+    seconds: float
+
+
+class _Clock:
+    """Gives the time of each frame. It must see all of them, in order."""
+
+    def __init__(self, container: Any, stream: Any) -> None:
+        # AVI stores only decoding times, which lag by a fixed number of frames.
+        self._is_avi = container.format.name == "avi"
+        self._start = None if self._is_avi else (container.start_time or 0) / 1e6
+        self._time_base, self._step = stream.time_base, 1 / float(stream.guessed_rate or 25)
+        self._seconds = -self._step
+
+    def advance(self, frame: Any) -> float:
+        if (ticks := frame.dts if self._is_avi else frame.pts) is None:
+            self._seconds += self._step
+        else:
+            seconds = float(ticks * self._time_base)
+            self._start = seconds if self._start is None else self._start
+            self._seconds = seconds - self._start
+        return round(max(self._seconds, 0.0), 3)
+
+
 def count_frames(path: Path) -> int:
     """An estimate from the video's header, for progress bars, or 0."""
     try:
@@ -35,8 +63,8 @@ def count_frames(path: Path) -> int:
         return 0
 
 
-def read_frames(path: Path, is_needed: Callable[[int], bool]) -> Iterator[tuple[int, Image.Image]]:
-    """Each needed frame, upright, with its number from 0.
+def read_frames(path: Path, is_needed: Callable[[int], bool]) -> Iterator[VideoFrame]:
+    """Each needed frame. Numbers count from 0.
 
     A damaged or truncated video gives the frames that it has, and then raises `InputError`.
     """
@@ -44,6 +72,7 @@ def read_frames(path: Path, is_needed: Callable[[int], bool]) -> Iterator[tuple[
 
     with _open_video(path) as (container, stream):
         packets, frame_count, first_bad_frame = PacketLog(container, stream), 0, None
+        clock = _Clock(container, stream)
         for packet in container.demux():  # of all streams, as the sound may outlast the picture
             packets.add(packet)
             if packet.stream.index != stream.index:
@@ -55,9 +84,11 @@ def read_frames(path: Path, is_needed: Callable[[int], bool]) -> Iterator[tuple[
             for frame in frames:
                 if frame_count == 0:  # once: older PyAV keeps a frame whose side data was read
                     transpose = _transpose_to_upright(frame)
+                seconds = clock.advance(frame)
                 if is_needed(frame_count):
                     image = Image.fromarray(frame.to_ndarray(format="rgb24"))
-                    yield frame_count, image if transpose is None else image.transpose(transpose)
+                    upright = image if transpose is None else image.transpose(transpose)
+                    yield VideoFrame(frame_count, upright, seconds)
                 frame_count += 1
 
         packets.require_whole(path)

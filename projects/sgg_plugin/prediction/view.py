@@ -18,7 +18,7 @@ from ..formats import Annotations, read_annotations
 from ..formats.image_names import ImageIndex, image_name
 from ..formats.lines import read_lines
 from ..formats.photos import PhotoFinder
-from ..formats.reading import holds_lines, read_secondary
+from ..formats.reading import GRAPHS_FILE, holds_lines, read_secondary
 from ..graph import SceneGraph
 from ..images import load_photo, load_thumbnail
 from ..visualization import PageEntry, write_page
@@ -27,7 +27,7 @@ from .prefetch import prefetch_map
 from .run_record import RunRecord
 from .video import read_frames
 
-GRAPHS_FILE, PAGE_FILE = "graphs.jsonl", "index.html"
+PAGE_FILE = "index.html"
 PAGE_PRODUCER = "view"  # also when `predict` writes the page
 MAX_PAGE_IMAGES = 5_000  # about 200 MB, past which browsers struggle
 
@@ -110,8 +110,8 @@ def _with_frames(entries: list[PageEntry], paths: dict[str, Path | None]) -> Ite
         if path and file_entries[0].graph.frame is not None:
             pending = {entry.graph.frame: entry for entry in file_entries}
             with suppress(InputError):
-                for number, photo in islice(read_frames(path, pending.__contains__), len(pending)):
-                    yield replace(pending.pop(number), photo=photo)
+                for frame in islice(read_frames(path, pending.__contains__), len(pending)):
+                    yield replace(pending.pop(frame.number), photo=frame.photo)
             file_entries = list(pending.values())
         yield from file_entries
 

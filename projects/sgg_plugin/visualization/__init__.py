@@ -1,4 +1,4 @@
-"""Views of a graph: text, a picture, a node-link diagram and a web page."""
+"""Views of a graph: text, tables, a picture, a node-link diagram and a web page."""
 
 from importlib import import_module
 from types import ModuleType
@@ -12,6 +12,8 @@ from ..images import Photo, load_photo
 from .diagram import to_dot, to_networkx, to_svg
 from .names import describe, instance_names
 from .page import PageEntry, write_page
+from .tables import to_pandas
+from .text import to_text
 
 __all__ = [
     "PageEntry",
@@ -20,7 +22,9 @@ __all__ = [
     "instance_names",
     "to_dot",
     "to_networkx",
+    "to_pandas",
     "to_svg",
+    "to_text",
     "write_page",
 ]
 

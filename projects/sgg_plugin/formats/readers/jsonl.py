@@ -14,6 +14,7 @@ HOLDS = {
     "crowd flags",
     "region captions",
     "frame numbers",
+    "frame times",
     "numeric image ids",
     "other image ids",
     "objects with another's label and box",

@@ -6,18 +6,23 @@ import re
 import sys
 from collections.abc import Iterator
 from io import TextIOWrapper
+from itertools import filterfalse
 from pathlib import Path
 
+from ...errors import InputError
 from ...graph import SceneGraph
 from ..annotations import Annotations
 from ..builder import GraphBuilder, from_xywh
+from ..image_names import VIDEO_SUFFIXES, image_name
 from ..source import Box, Source
 from ..streams import open_bytes, unpacked_name
 from ..text import Table, needs_fourth_decimal
 from ..writing import FORMULA_STARTS, guarded, plain_numbers, require_distinct_names
 
 BOX_ORDER = "xyxy"
-HOLDS = {"object scores", "relation scores"}
+HOLDS = {"object scores", "relation scores", "frame numbers", "frame times"}
+
+_Images = dict[tuple[str, int | None], GraphBuilder]  # by file name and frame
 
 _IMAGE = ("image", "filename", "file", "imagename", "imagepath", "photo")
 _PREDICATE = ("predicate", "relation", "relationship")
@@ -48,27 +53,30 @@ def read(source: Source) -> Annotations:
     number_columns.append(_score_column(table, "", "triplet", *_PREDICATE))
     subjects, objects = _End(table, "subject"), _End(table, "object")
     number_columns += [subjects.score_column, objects.score_column]
+    frame_columns = _frame_columns(table, name_column)
     used = {name_column, predicate_column, *number_columns, *subjects.columns, *objects.columns}
+    used.update(frame_columns)
     further = {
         column: name.strip()
         for column, name in enumerate(table.header)
         if column not in used and table.columns[column]
     }
     only_image = _only_image(source, list(further.values())) if name_column is None else ""
-    images: dict[str, GraphBuilder] = {}
+    images: _Images = {}
     unattached = 0
     for lines, rows in table.chunks():
         cells = []
         for line, row in zip(lines, rows, strict=True):
             source.record = f"line {line}"
             numbers = ["" if column is None else row[column] for column in number_columns]
-            cells.append(numbers + subjects.box_cells(row) + objects.box_cells(row))
+            frame = ["" if column is None else row[column] for column in frame_columns]
+            cells.append(numbers + subjects.box_cells(row) + objects.box_cells(row) + frame)
         for line, row, values in zip(lines, rows, table.numbers(lines, cells), strict=True):
             source.record = f"line {line}"
             name = only_image if name_column is None else _text(row[name_column])
-            image = _image(source, images, name, *values[:2])
+            image = _image(source, images, name, _frame(source, *values[13:]), *values[:2])
             subject = subjects.add(image, row, values[5:9], values[3])
-            object_ = objects.add(image, row, values[9:], values[4])
+            object_ = objects.add(image, row, values[9:13], values[4])
             fields = {
                 name: text for column, name in further.items() if (text := _text(row[column]))
             }
@@ -85,7 +93,12 @@ def read(source: Source) -> Annotations:
 
 def write(annotations: Annotations, path: Path) -> None:
     """Write the rows, separated by tabs if the name ends in .tsv."""
-    require_distinct_names(annotations)
+    require_distinct_names(annotations, image_name)
+    framed_names = {graph.file_name for graph in annotations.graphs if graph.frame is not None}
+    for name in filterfalse(_is_video, sorted(framed_names)):
+        problem = "it has frames, which a table holds only under a video's name"
+        raise InputError(annotations.path, problem, f"image {name!r}")
+    has_video = bool(framed_names)
     subject, object_ = (
         [end, *(f"{end}_{corner}" for corner in _CORNERS)] for end in ("subject", "object")
     )
@@ -96,9 +109,10 @@ def write(annotations: Annotations, path: Path) -> None:
     # Without the byte order mark, Excel garbles names that are not ASCII.
     with open_bytes(path, "wb") as data, TextIOWrapper(data, "utf-8-sig", newline="") as file:
         writer = csv.writer(file, delimiter="\t" if has_tabs else ",")
-        writer.writerow(header)
+        writer.writerow(header + ["frame", "frame_seconds"] * has_video)
         for graph in annotations.graphs:
-            rows = (row[: len(header)] for row in _rows(graph))
+            frame = [graph.frame, graph.frame_seconds] * has_video
+            rows = (row[: len(header)] + frame for row in _rows(graph))
             writer.writerows((map(_unambiguous, row) for row in rows) if has_tabs else rows)
 
 
@@ -178,6 +192,26 @@ def _score_column(table: Table, *prefixes: str) -> int | None:
     return None if column is None or table.first_value(column)[:1].isalpha() else column
 
 
+def _frame_columns(table: Table, name_column: int | None) -> list[int | None]:
+    """The columns of the frame and its time. Beside photos, they are further fields instead."""
+    if name_column is None or (frame_column := table.column("frame")) is None:
+        return [None, None]
+    is_video = _is_video(table.first_value(name_column, beside=frame_column))
+    return [frame_column, table.column("frameseconds")] if is_video else [None, None]
+
+
+def _frame(source: Source, number: float, seconds: float) -> tuple[int | None, float | None]:
+    if math.isnan(number):
+        return None, None
+    if not (number.is_integer() and 0 <= number < 2**31) or seconds < 0 or seconds >= 2**31:
+        raise source.error("a frame is a whole number from 0, and its time is in seconds from 0")
+    return int(number), None if math.isnan(seconds) else seconds
+
+
+def _is_video(name: str) -> bool:
+    return Path(name).suffix.lower() in VIDEO_SUFFIXES
+
+
 def _only_image(source: Source, further_columns: list[str]) -> str:
     """The photo of a table without an image column: the one that is named as the file is."""
     name = f"{source.name.stem}.jpg"
@@ -191,30 +225,36 @@ def _only_image(source: Source, further_columns: list[str]) -> str:
     return name
 
 
-def _drop_footer(source: Source, images: dict[str, GraphBuilder]) -> None:
+def _drop_footer(source: Source, images: _Images) -> None:
     """Drop a last row such as "Total", which has no label and, alone of all, no extension."""
-    *others, last = images or [""]
+    *others, last = [name for name, _ in images] or [""]
     if (
         others
         and all("." in name for name in others)
         and "." not in last
-        and not any(images[last].labels)
+        and not any(images[key := next(reversed(images))].labels)
     ):
         source.report("not-an-image", f"the last row, {last!r}, is left out")
-        del images[last]
+        del images[key]
 
 
 def _image(
-    source: Source, images: dict[str, GraphBuilder], name: str, width: float, height: float
+    source: Source,
+    images: _Images,
+    name: str,
+    frame: tuple[int | None, float | None],
+    width: float,
+    height: float,
 ) -> GraphBuilder:
     if not name:
         raise source.error("the row names no image; repeat the name in each of its rows")
-    earlier = images.get(name)
+    earlier = images.get((name, frame[0]))
     if earlier and (math.isnan(width + height) or earlier.size == (width, height)):
         return earlier
     image = GraphBuilder(source, name, *(() if math.isnan(width + height) else (width, height)))
     if earlier is None:
-        return images.setdefault(name, image)
+        image.frame, image.frame_seconds = frame
+        return images.setdefault((name, image.frame), image)
     if earlier.size == (None, None):
         earlier.size = image.size
     elif earlier.size != image.size:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from ....graph.phrases import stem
 from ...text.word_vectors import BLEND_TEMPERATURE, WordVectors
 
 # A new verb is seldom true where its nearest trained ones are: "petting" is not "riding".
@@ -68,11 +69,3 @@ class PredicateReader:
         if is_participle or first_word in self.place_words:
             return Reading(weights, 0.0, "", False)
         return Reading(weights, NEW_VERB_OFFSET, phrase, False)
-
-
-def stem(phrase: str) -> str:
-    """What "sit on", "sits on" and "sitting on" share."""
-    first_word, _, rest = phrase.partition(" ")
-    first_word = re.sub(r"(?<=\w\w)(ing|es|s|e)$", "", first_word)
-    first_word = re.sub(r"(\w)\1$", r"\1", first_word)
-    return f"{first_word} {rest}"

@@ -1,0 +1,68 @@
+"""GraphML, written only: all images as one directed network, for graph tools and databases."""
+
+from collections.abc import Iterator
+from html import escape
+from pathlib import Path
+
+from ..graph import SceneGraph
+from ..terminal import printable
+from .annotations import Annotations
+from .streams import open_bytes
+
+HOLDS = {
+    "object scores",
+    "relation scores",
+    "frame numbers",
+    "frame times",
+    "objects with another's label and box",
+}
+
+_CORNERS = ("x1", "y1", "x2", "y2")
+# Databases keep "label" for a node's type, and some read a key's id as its name.
+_NODE_KEYS = {
+    "image": "string",
+    "frame": "int",
+    "frame_seconds": "double",
+    "object": "int",
+    "name": "string",
+    **dict.fromkeys(_CORNERS, "double"),
+    "object_score": "double",
+}
+_EDGE_KEYS = {"predicate": "string", "score": "double"}
+
+
+def write(annotations: Annotations, path: Path) -> None:
+    """Write an object as a node and a relation as an edge, one image at a time."""
+    keys = [
+        f'<key id="{name}" for="{element}" attr.name="{name}" attr.type="{kind}"/>\n'
+        for element, kinds in (("node", _NODE_KEYS), ("edge", _EDGE_KEYS))
+        for name, kind in kinds.items()
+    ]
+    with open_bytes(path, "wb") as file:
+        file.write(b'<?xml version="1.0" encoding="UTF-8"?>\n')
+        file.write(b'<graphml xmlns="http://graphml.graphdrawing.org/xmlns">\n')
+        file.write("".join(keys).encode() + b'<graph id="G" edgedefault="directed">\n')
+        for number, graph in enumerate(annotations.graphs):
+            file.write("".join(_elements(graph, number)).encode())
+        file.write(b"</graph>\n</graphml>\n")
+
+
+def _elements(graph: SceneGraph, number: int) -> Iterator[str]:
+    image = _data(image=graph.file_name, frame=graph.frame, frame_seconds=graph.frame_seconds)
+    for row, box in enumerate(graph.boxes.tolist()):
+        score = None if graph.object_scores is None else float(graph.object_scores[row])
+        corners = dict(zip(_CORNERS, box, strict=True))
+        data = _data(object=row, name=graph.labels[row], **corners, object_score=score)
+        yield f'<node id="n{number}_{row}">{image}{data}</node>\n'
+    for row, (subject, object_) in enumerate(graph.pairs.tolist()):
+        score = None if graph.relation_scores is None else float(graph.relation_scores[row])
+        ids = f'id="e{number}_{row}" source="n{number}_{subject}" target="n{number}_{object_}"'
+        yield f"<edge {ids}>{_data(predicate=graph.predicates[row], score=score)}</edge>\n"
+
+
+def _data(**values: object) -> str:
+    return "".join(
+        f'<data key="{key}">{escape(printable(str(value)), quote=False)}</data>'
+        for key, value in values.items()
+        if value is not None
+    )

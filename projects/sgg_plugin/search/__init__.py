@@ -1,0 +1,3 @@
+"""Finding photos and spans of videos by what is in their graphs. It needs no torch."""
+
+from .matches import Match, find
