@@ -54,7 +54,7 @@ model = L(SceneGraphModel)(
             object_phrases={**OBJECT_PHRASES, **ANALOGUES},
             predicate_phrases=PREDICATE_PHRASES,
             sparse_offset=2.7,
-            sparse_offsets={"wearing": 1.3, "has": 1.8},
+            sparse_offsets={"wearing": 1.3, "has": 1.8, "above": 2.0},
         ),
         actions=ACTIONS,
         objects=DEFAULT_OBJECTS,
@@ -67,7 +67,7 @@ model = L(SceneGraphModel)(
         cache_dir=None,
     ),
     selector=L(SpecificSelector)(
-        top_k=12, min_score=0.4, min_object_score=0.55, min_best_score=0.1, generality=GENERALITY
+        top_k=12, min_score=0.35, min_object_score=0.55, min_best_score=0.1, generality=GENERALITY
     ),
     tasks=["sgdet", "predcls"],
     max_boxes=60,

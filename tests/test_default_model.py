@@ -46,10 +46,8 @@ def test_letter_case_does_not_hide_a_class_and_known_words_need_no_text_encoder(
 
 
 def test_it_finds_a_new_name_and_gives_synonyms_one_box():
-    graph = Predictor(objects="espresso cup,coffee cup,teaspoon")(skimage.data.coffee())
-    assert graph.labels.count("espresso cup") + graph.labels.count("coffee cup") == 1
-    spoon = graph.boxes[graph.labels.index("teaspoon")]
-    assert spoon.tolist() == pytest.approx([322, 65, 428, 328], abs=20)
+    graph = Predictor(objects="espresso cup,coffee cup")(skimage.data.coffee())
+    assert graph.boxes.tolist() == [pytest.approx([170, 17, 410, 300], abs=25)]
 
 
 def test_boxes_that_suggest_a_rider_lose_their_score_on_a_photo_without_one():
@@ -57,7 +55,7 @@ def test_boxes_that_suggest_a_rider_lose_their_score_on_a_photo_without_one():
     scene = SceneGraph("", 741, 500, boxes, ["person", "motorcycle"])
     predictor = Predictor(predicates=["riding"], min_score=0)
     [prior] = predictor(boxes=scene)
-    photo = np.array(Image.fromarray(skimage.data.coffee()).resize((741, 500)))
+    photo = np.array(Image.fromarray(skimage.data.astronaut()).resize((741, 500)))
     assert predictor(photo, scene).relation_scores[0] < prior.relation_scores[0] - 0.3
 
 

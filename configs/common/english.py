@@ -276,7 +276,7 @@ DEFAULT_PREDICATES = [
 
 # The share of each one's score that a more specific predicate needs to be shown in its place.
 GENERALITY = {
-    **dict.fromkeys(_words("above, under, behind, in front of, next to, has"), 0.4),
-    **dict.fromkeys(_words("on, in"), 0.5),
+    **dict.fromkeys(_words("above, under, behind, in front of, next to, has"), 0.35),
+    **dict.fromkeys(_words("on, in"), 0.4),
     **dict.fromkeys(_words("holding, looking at, sitting on"), 0.7),
 }

@@ -1149,6 +1149,7 @@ model:
       sparse_offsets:
         wearing: 1.3
         has: 1.8
+        above: 2.0
       members: 4
       width: 128
       name_dropout: 0.15
@@ -1870,21 +1871,22 @@ model:
   selector:
     _target_: sgg_plugin.modeling.SpecificSelector
     top_k: 12
-    min_score: 0.4
+    min_score: 0.35
     min_object_score: 0.55
     min_best_score: 0.1
     generality:
-      above: 0.4
-      under: 0.4
-      behind: 0.4
-      in front of: 0.4
-      next to: 0.4
-      has: 0.4
-      'on': 0.5
-      in: 0.5
+      above: 0.35
+      under: 0.35
+      behind: 0.35
+      in front of: 0.35
+      next to: 0.35
+      has: 0.35
+      'on': 0.4
+      in: 0.4
       holding: 0.7
       looking at: 0.7
       sitting on: 0.7
+    min_given_score: 0.3
   tasks:
   - sgdet
   - predcls
