@@ -62,7 +62,8 @@ def load_predictor(arguments, **options):
 
 def recalls(truth, predictions, **options):
     metrics = evaluate(truth, predictions, **options).metrics
-    return {name: round(metrics[name], 1) for name in ("R@20", "R@50", "R@100", "mR@50")}
+    names = ("R@20", "R@50", "R@100", "mR@50", "rel-R@50/k=1", "rel-R@100/k=1")
+    return {name: round(metrics[name], 1) for name in names if name in metrics}
 
 
 def predcls(predictor, truth, synonyms):

@@ -83,11 +83,21 @@ class SpecificSelector(TripletSelector):
         return replace(super().candidates(ranker), top_k=top_k, predicates_per_pair=[None])
 
     def __call__(self, ranking: SceneGraph, annotation: SceneGraph | None = None) -> SceneGraph:
-        graph = self.confident_objects(ranking, annotation)
-        assert graph.relation_scores is not None
-        best = graph.relation_scores.max(initial=self.min_best_score)
-        graph = graph.select_relations(graph.relation_scores >= min(self.min_score, best))
+        graph = super().__call__(ranking, annotation)
+        if not graph.predicates and ranking.predicates:
+            return self._best_guess(ranking, annotation)
         shares = [self.generality.get(predicate, 1.0) for predicate in graph.predicates]
         order = np.argsort(-np.multiply(graph.relation_scores, shares), kind="stable")
         _, firsts = np.unique(np.sort(graph.pairs[order], axis=1), axis=0, return_index=True)
         return graph.select_relations(np.sort(order[np.sort(firsts)[: self.top_k]]))
+
+    def _best_guess(self, ranking: SceneGraph, annotation: SceneGraph | None) -> SceneGraph:
+        """The confident objects, with the first triplet and its two if it has `min_best_score`."""
+        assert ranking.relation_scores is not None and ranking.object_scores is not None
+        count = int(ranking.relation_scores[0] >= self.min_best_score)
+        graph = ranking.select_relations(np.arange(count))
+        if annotation is not None:
+            return self.confident_objects(graph, annotation)
+        is_kept = ranking.object_scores >= self.min_object_score
+        is_kept[graph.pairs] = True
+        return graph.select_objects(is_kept)
