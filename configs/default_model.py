@@ -54,7 +54,7 @@ model = L(SceneGraphModel)(
             object_phrases={**OBJECT_PHRASES, **ANALOGUES},
             predicate_phrases=PREDICATE_PHRASES,
             sparse_offset=2.7,
-            sparse_offsets={"wearing": 1.3, "has": 1.8, "above": 2.0},
+            sparse_offsets={"wearing": 1.3, "has": 1.8, "above": 2.0, "on": 2.1},
         ),
         actions=ACTIONS,
         objects=DEFAULT_OBJECTS,

@@ -199,7 +199,7 @@ model:
     - kettle
     - teapot
     - jar
-    - pitcher
+    - jug
     - candle
     - watering can
     - can
@@ -485,7 +485,7 @@ model:
       - kettle
       - teapot
       - jar
-      - pitcher
+      - jug
       - candle
       - watering can
       - can
@@ -572,7 +572,7 @@ model:
       - kettle
       - teapot
       - jar
-      - pitcher
+      - jug
       - candle
       - watering can
       - chopsticks
@@ -1010,7 +1010,7 @@ model:
         kettle: pot
         teapot: pot
         jar: bottle
-        pitcher: bottle
+        jug: bottle
         candle: bottle
         watering can: bottle
         can: can
@@ -1150,6 +1150,7 @@ model:
         wearing: 1.3
         has: 1.8
         above: 2.0
+        'on': 2.1
       members: 4
       width: 128
       name_dropout: 0.15
@@ -1229,7 +1230,7 @@ model:
       - kettle
       - teapot
       - jar
-      - pitcher
+      - jug
       - watering can
       - paper
       - newspaper
@@ -1426,7 +1427,7 @@ model:
       - bottle
       - kettle
       - teapot
-      - pitcher
+      - jug
       looking through:
       - telescope
       - microscope
@@ -1642,7 +1643,7 @@ model:
     - kettle
     - teapot
     - jar
-    - pitcher
+    - jug
     - candle
     - watering can
     - can
