@@ -4,6 +4,7 @@ import os
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from io import BytesIO
 
 import numpy as np
 from pi_heif import register_heif_opener
@@ -14,7 +15,9 @@ from .limits import MAX_IMAGE_PIXELS
 
 register_heif_opener()
 
-Photo = str | os.PathLike[str] | np.ndarray | Image.Image
+Encoded = bytes | bytearray | memoryview  # the content of a file
+InMemory = Encoded | np.ndarray | Image.Image
+Photo = str | os.PathLike[str] | InMemory
 
 # Pillow knows more, among them EPS, which it reads by running Ghostscript.
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "JPEG2000", "AVIF", "HEIF")
@@ -24,7 +27,7 @@ _TOO_LARGE = f"the image has more than the limit of {MAX_IMAGE_PIXELS:,} pixels"
 
 
 def load_photo(photo: Photo) -> Image.Image:
-    """A file, a PIL image or an (H, W[, channels]) array as an RGB image.
+    """A file, its bytes, a PIL image or an (H, W[, channels]) array as an RGB image.
 
     It is turned as its EXIF tag says, and what is transparent becomes white.
     """
@@ -32,7 +35,8 @@ def load_photo(photo: Photo) -> Image.Image:
         return _upright_rgb(photo)
     if isinstance(photo, np.ndarray):
         return _upright_rgb(_from_array(photo))
-    with open_photo(photo) as image:
+    path, content = ("image", photo) if isinstance(photo, Encoded) else (photo, None)
+    with open_photo(path, content) as image:
         return _upright_rgb(image)
 
 
@@ -66,11 +70,18 @@ def check_complete(image: Image.Image, path: str | os.PathLike[str]) -> None:
 
 
 @contextmanager
-def open_photo(path: str | os.PathLike[str]) -> Iterator[Image.Image]:
-    """The file, not yet decoded. A failure to read it, also in the block, is an `InputError`."""
+def open_photo(
+    path: str | os.PathLike[str], content: Encoded | None = None
+) -> Iterator[Image.Image]:
+    """The file, not yet decoded. A failure to read it, also in the block, is an `InputError`.
+
+    Args:
+        content: the file's bytes, in which case `path` only names it.
+    """
     Image.init()
+    file = path if content is None else BytesIO(content)
     try:
-        with Image.open(path, formats=[name for name in _FORMATS if name in Image.OPEN]) as image:
+        with Image.open(file, formats=[name for name in _FORMATS if name in Image.OPEN]) as image:
             _check_size(*image.size)
             yield image
     except UnidentifiedImageError as error:

@@ -48,6 +48,13 @@ class Vocabulary:
             dict.fromkeys(self.predicates + other.predicates),
         )
 
+    def __sub__(self, other: "Vocabulary") -> "Vocabulary":
+        """The names that the other lacks."""
+        return Vocabulary(
+            (name for name in self.objects if name not in other.object_ids),
+            (name for name in self.predicates if name not in other.predicate_ids),
+        )
+
 
 def _checked(names: Iterable[str], kind: str) -> tuple[str, ...]:
     names = tuple(names)

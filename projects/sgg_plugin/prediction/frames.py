@@ -84,7 +84,7 @@ def _load(prepare: Prepare, frame: Frame | InputError) -> Frame | InputError:
             )
         frame.model_input = prepare(frame.photo, frame.annotation)
     except InputError as error:
-        return error
+        return error if source.path else InputError(source.name, error.problem)
     except SggError as error:
         return InputError(source.path or source.name, str(error))
     return frame

@@ -2,18 +2,22 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby, islice
+from threading import Lock
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 from PIL import Image
 
 from ..errors import SggError, needs_detectron2
-from ..graph import SceneGraph
+from ..graph import SceneGraph, Vocabulary
 from ..images import Photo
 from .boxes import Boxes, attach_boxes
 from .frames import Frame, OnError, load_frames
+from .language_hint import Findings, LanguageHint
 from .sources import ImageSource, Inputs, as_list, find_sources
 from .words import Words, read_words
 
@@ -21,6 +25,10 @@ if TYPE_CHECKING:
     from ..modeling import Detector
 
 _BATCH_SIZE_ON_GPU = 8
+_LONG_WORD_LIST = 20  # from this many new words on, their vectors are kept on disk
+# A model's caches, hooks and tokenizers serve one thread at a time. A lock in the `Predictor`
+# would keep it from being copied.
+_MODEL_LOCKS: WeakKeyDictionary[object, Lock] = WeakKeyDictionary()
 
 
 @dataclass
@@ -32,7 +40,7 @@ class Prediction:
 
 
 class Predictor:
-    """A loaded model, with the words and limits to use it with.
+    """A loaded model, with the words and limits to use it with. Threads may share it.
 
     Args:
         model: a model folder. The default ships with the package.
@@ -86,6 +94,7 @@ class Predictor:
         self.has_other_detector = detector is not None
         if detector is not None:
             swap_detector(self.model, detector)
+        self._language_hint = LanguageHint(self.model.vocabulary)
         self.vocabulary = self.model.choose_vocabulary(self.objects, self.predicates)
         self.batch_size = batch_size or (
             1 if self.model.device.type == "cpu" else _BATCH_SIZE_ON_GPU
@@ -105,19 +114,25 @@ class Predictor:
         inputs: Inputs = (),
         boxes: Boxes | None = None,
         class_names: Sequence[str] | None = None,
+        *,
+        objects: Words | None = None,
+        predicates: Words | None = None,
     ) -> Any:
         """The `SceneGraph` of one photo, or a list of them for a list, a folder or a video.
 
         Args:
-            inputs: files, folders, RGB arrays and PIL images. With none, all that `boxes` holds.
+            inputs: files, folders, photos' encoded bytes, RGB arrays and PIL images. With none, all
+                that `boxes` holds.
             boxes: objects to use in place of detections: an annotation file, or for one photo a
                 `SceneGraph`, an (N, 4) array or a detector's output, such as `Instances`. The model
                 names those without a label.
             class_names: what a detector's class ids mean, or a name for each row of an array.
+            objects, predicates: the names for this call alone. Text is "a,b,c", never a file.
         """
         photos = as_list(inputs)
         sources = gather(photos, boxes, class_names)
-        graphs = [prediction.graph for prediction in self.run(sources)]
+        predictions = self.run(sources, vocabulary=self._vocabulary_for(objects, predicates))
+        graphs = [prediction.graph for prediction in predictions]
         is_one = len(photos) == len(sources) == 1 and photos[0] is inputs
         return graphs[0] if is_one and not (sources[0].in_folder or sources[0].is_video) else graphs
 
@@ -128,37 +143,71 @@ class Predictor:
         every: int = 1,
         on_error: OnError | None = None,
         class_names: Sequence[str] | None = None,
+        *,
+        objects: Words | None = None,
+        predicates: Words | None = None,
     ) -> Iterator[Prediction]:
-        """Results as they come, in bounded memory.
+        """As a call, but the results come one by one, in bounded memory.
 
         Args:
             every: take every Nth frame of a video.
             on_error: gets the error of each input that is skipped. Without it, that is raised.
         """
-        return self.run(gather(as_list(inputs), boxes, class_names), every, on_error)
+        sources = gather(as_list(inputs), boxes, class_names)
+        return self.run(sources, every, on_error, self._vocabulary_for(objects, predicates))
 
     def run(
-        self, sources: Iterable[ImageSource], every: int = 1, on_error: OnError | None = None
+        self,
+        sources: Iterable[ImageSource],
+        every: int = 1,
+        on_error: OnError | None = None,
+        vocabulary: Vocabulary | None = None,
     ) -> Iterator[Prediction]:
         """The path of every photo: decoding and resizing in threads, the model, the selector."""
-        import torch
-
         from .model_input import to_model_input
 
         check_every(every)
+        vocabulary, findings = vocabulary or self.vocabulary, Findings()
+        self._language_hint.check_letters(vocabulary)
         frames = load_frames(
             sources, every, partial(to_model_input, self.model), self.batch_size + 1, on_error
         )
         while batch := list(islice(frames, self.batch_size)):
             for (task, _), group in groupby(batch, _batch_key):
                 alike = list(group)
-                batched_inputs = [frame.model_input for frame in alike]
-                precision = torch.autocast(self.model.device.type, torch.bfloat16, self.bfloat16)
-                with torch.inference_mode(), precision:
-                    outputs = self.model.inference(
-                        batched_inputs, task, self.vocabulary, self.ranker, self.features
-                    )
-                yield from map(self._select, alike, outputs)
+                outputs = self._infer([frame.model_input for frame in alike], task, vocabulary)
+                for prediction in map(self._select, alike, outputs):
+                    findings.add(prediction.graph, has_given_boxes=task == "predcls")
+                    yield prediction
+        self._language_hint.check_results(vocabulary, findings)
+
+    def _vocabulary_for(self, objects: Words | None, predicates: Words | None) -> Vocabulary:
+        """One call's words, and this predictor's where it has none."""
+        if objects is None and predicates is None:
+            return self.vocabulary
+        return self.model.choose_vocabulary(
+            read_words(objects, text_may_be_path=False) or self.objects,
+            read_words(predicates, text_may_be_path=False) or self.predicates,
+        )
+
+    def _infer(
+        self, batched_inputs: list[dict[str, Any]], task: str, vocabulary: Vocabulary
+    ) -> list[dict[str, Any]]:
+        import torch
+
+        from ..modeling.text.vector_store import stored_vectors
+
+        new = vocabulary - self.model.vocabulary
+        is_long = len(new.objects + new.predicates) >= _LONG_WORD_LIST
+        with (
+            _MODEL_LOCKS.setdefault(self.model, Lock()),
+            stored_vectors(self.model) if is_long else nullcontext(),
+            torch.inference_mode(),
+            torch.autocast(self.model.device.type, torch.bfloat16, self.bfloat16),
+        ):
+            return self.model.inference(
+                batched_inputs, task, vocabulary, self.ranker, self.features
+            )
 
     def _select(self, frame: Frame, output: dict[str, Any]) -> Prediction:
         from ..structures import to_scene_graph

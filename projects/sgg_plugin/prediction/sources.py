@@ -5,14 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-from PIL import Image
-
 from ..errors import InputError, SggError
 from ..files import Outputs
 from ..formats.image_names import PHOTO_SUFFIXES, VIDEO_SUFFIXES
 from ..graph import SceneGraph
-from ..images import Photo
+from ..images import InMemory, Photo
 
 Inputs = Photo | Iterable[Photo]
 
@@ -35,7 +32,7 @@ class ImageSource:
 
     name: str
     path: Path | None = None
-    pixels: np.ndarray | Image.Image | None = None
+    pixels: InMemory | None = None
     in_folder: bool = False
     boxes: dict[int | None, SceneGraph] | None = None
     finished_frames: set[int | None] = field(default_factory=set)
@@ -54,8 +51,10 @@ class ImageSource:
 
 def as_list(inputs: Inputs) -> list[Photo]:
     """One input or several as a list."""
-    if isinstance(inputs, str | os.PathLike | np.ndarray | Image.Image):
+    if isinstance(inputs, str | os.PathLike | InMemory):
         return [inputs]
+    if hasattr(inputs, "read"):  # it would be taken for a list of its lines
+        raise SggError("an open file is no input; pass its bytes, as file.read() gives them")
     return list(inputs)
 
 
@@ -63,10 +62,10 @@ def find_sources(inputs: Sequence[Photo]) -> list[ImageSource]:
     """The inputs' photos and videos, named by their path from the folder that holds them all."""
     sources, folders = [], []
     for position, photo in enumerate(inputs):
-        if isinstance(photo, np.ndarray | Image.Image):
+        if isinstance(photo, InMemory):
             sources.append(ImageSource(f"image-{position}", pixels=photo))
         elif not isinstance(photo, str | os.PathLike):
-            raise SggError(f"an input is a path, an array or a PIL image, not {type(photo)}")
+            raise SggError(f"an input is a path, bytes, an array or a PIL image, not {type(photo)}")
         elif (path := Path(os.path.abspath(photo))).is_dir():
             folders.append(path)
             files = [ImageSource("", file, in_folder=True) for file in _files_in(path)]

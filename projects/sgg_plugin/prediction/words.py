@@ -14,11 +14,17 @@ from ..limits import MAX_LINE_CHARACTERS
 Words = str | os.PathLike[str] | Iterable[str]
 
 
-def read_words(words: Words | None) -> tuple[str, ...] | None:
-    """The names in a list, in "a,b,c", or in a file with a name a line or a JSON list."""
+def read_words(words: Words | None, text_may_be_path: bool = True) -> tuple[str, ...] | None:
+    """The names in a list, in "a,b,c", or in a file with a name a line or a JSON list.
+
+    Args:
+        text_may_be_path: False for text that may come from a stranger, who must read no file.
+    """
     if words is None:
         return None
-    if isinstance(words, os.PathLike) or (isinstance(words, str) and _names_a_file(words)):
+    if isinstance(words, os.PathLike) or (
+        text_may_be_path and isinstance(words, str) and _names_a_file(words)
+    ):
         names = _read_file(Path(words))
     else:
         names = re.split("[,，、]", words) if isinstance(words, str) else list(words)

@@ -2,7 +2,7 @@
 
 import re
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -25,10 +25,12 @@ class TextEncoder(nn.Module):
     Attributes:
         width: the length of a text's vector. Reading it loads no model.
         texts_per_pass: bounds memory.
+        lookup: stands in for `compute_vectors` outside training; see `stored_vectors`.
     """
 
     device_marker: Tensor
     texts_per_pass = 256
+    lookup: Callable[[Sequence[str]], dict[str, Tensor]] | None = None
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -47,12 +49,14 @@ class TextEncoder(nn.Module):
             return self.device_marker.new_zeros(0, self.width, dtype=torch.float)
         if torch.is_grad_enabled() and any(weights.requires_grad for weights in self.parameters()):
             self.clear_cache()
-            vectors = self._vectors(texts)
+            vectors = self.compute_vectors(texts)
             return torch.stack([vectors[text] for text in texts])
 
         cache = self._valid_cache()
         with torch.no_grad(), torch.autocast(self.device_marker.device.type, enabled=False):
-            new = self._vectors([text for text in texts if text not in cache])
+            new = (self.lookup or self.compute_vectors)(
+                [text for text in texts if text not in cache]
+            )
         cache.update((text, vector.clone()) for text, vector in new.items())
         embedded = torch.stack([cache[text] for text in texts])
         for text in texts:
@@ -65,7 +69,8 @@ class TextEncoder(nn.Module):
         """Empty the cache."""
         self._cache.clear()
 
-    def _vectors(self, texts: Sequence[str]) -> dict[str, Tensor]:
+    def compute_vectors(self, texts: Sequence[str]) -> dict[str, Tensor]:
+        """Each text's (width,) unit vector, past any cache."""
         vectors: dict[str, Tensor] = {}
         distinct = sorted(dict.fromkeys(texts), key=len)  # similar lengths need little padding
         for start in range(0, len(distinct), self.texts_per_pass):

@@ -51,6 +51,11 @@ class PredicateReader:
         self.trained_verbs = set(trained_verbs)
         self.rows_by_stem = {stem(phrase): row for phrase, row in trained.rows.items()}
 
+    def is_new(self, name: str) -> bool:
+        """Whether reading the predicate needs the text encoder."""
+        phrase_stem = stem(self.trained.phrase(name))
+        return phrase_stem not in self.rows_by_stem and phrase_stem not in self.verbs
+
     def __call__(self, name: str) -> Reading:
         """Read one predicate. A new one costs a pass of the text encoder."""
         phrase = self.trained.phrase(name)

@@ -136,6 +136,9 @@ class VerifiedScorer(PairScorer):
 
     def _read(self, vocabulary: Vocabulary) -> Words:
         verifier = self.verifier
+        # Encode all new names together; below they are looked up one by one.
+        verifier.objects.embed(vocabulary.objects)
+        self.prior.predicates.embed(list(filter(self.read_predicate.is_new, vocabulary.predicates)))
         readings = [self.read_predicate(name) for name in vocabulary.predicates]
         weights = torch.stack([reading.weights for reading in readings])
         offsets = weights.new_tensor([reading.offset for reading in readings])
