@@ -1,6 +1,6 @@
 """Times prediction with the default model, through each interface.
 
-python benchmarks/studies/prediction_speed.py PHOTOS [share] [cold] [folder] [video] [page]
+python benchmarks/studies/prediction_speed.py PHOTOS [warm] [cold] [folder] [video] [page]
 """
 
 import argparse
@@ -19,9 +19,9 @@ import numpy as np
 from playwright.sync_api import sync_playwright
 
 from sgg_plugin import Predictor
-from sgg_plugin.formats.lines import encode_line, write_lines
+from sgg_plugin.formats.lines import write_lines
 from sgg_plugin.images import load_photo
-from sgg_plugin.visualization import describe, draw_graph
+from sgg_plugin.visualization import draw_graph
 
 
 def command(*arguments):
@@ -39,28 +39,19 @@ def linked(photos, count, folder):
     return folder
 
 
-def share(photos, scratch):
-    """From the detector's return to the line and the text, as a share of the detector's time."""
-    marks = []
+def warm(photos, scratch):
+    """A photo's time in a loaded `Predictor`, and that of its picture."""
     for name, options in [("short graph", {}), ("ranking", dict(top_k=100, min_score=0))]:
-        predictor = Predictor(**options)
+        predictor, marks = Predictor(**options), []
         predictor(photos[-1])
-        detector = predictor.model.detector
-        detector.register_forward_pre_hook(lambda *_: marks.append(time.perf_counter()))
-        detector.register_forward_hook(lambda *_: marks.append(time.perf_counter()))
-        marks.clear()
         for photo in photos[:: len(photos) // 20][:20]:
+            marks.append(time.perf_counter())
             graph = predictor(photo)
-            encode_line(graph), describe(graph)
             marks.append(time.perf_counter())
             draw_graph(photo, graph).save(scratch / "picture.jpg")
             marks.append(time.perf_counter())
-        detecting, after, drawing = np.diff(np.reshape(marks, (-1, 4))).T
-        print(
-            f"{name}: detector {detecting.mean():.3f} s, after it {after.mean() * 1e3:.1f} ms "
-            f"({after.sum() / detecting.sum():.1%}, at worst {(after / detecting).max():.1%}), "
-            f"drawing {np.median(drawing) * 1e3:.0f} ms"
-        )
+        predicting, drawing = np.diff(np.reshape(marks, (-1, 3))).T
+        print(f"{name}: {predicting.mean():.2f} s, drawing {np.median(drawing) * 1e3:.0f} ms")
 
 
 def cold(photos, scratch):
@@ -114,7 +105,7 @@ def page(photos, scratch):
 
 
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (share, cold, folder, video, page)}
+    studies = {study.__name__: study for study in (warm, cold, folder, video, page)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("photos", type=Path, help="a folder with at least 20 JPEG files")
     parser.add_argument("studies", nargs="*", choices=list(studies))

@@ -169,7 +169,7 @@ _LIKE = {
     "sandwich": "bread, hamburger, cookie, ice cream, cheese",
     "broccoli": "salad, french fries, meat, tomato, pasta, rice, egg, onion, cucumber",
     "orange": "lemon, strawberry, grapes",
-    "camera": "camera, binoculars, microphone",
+    "camera": "camera, binoculars, microphone, tripod",
     "laptop": "tablet, microscope",
     "toothbrush": "pen, cigarette, paintbrush, screwdriver",
     "baseball bat": """broom, mop, shovel, rake, axe, saw, hammer, wrench, drill, paddle,
@@ -273,6 +273,12 @@ DEFAULT_PREDICATES = [
     *("on", "in", "above", "under", "behind", "in front of", "next to", "has", "wearing"),
     *ACTIONS,
 ]
+
+# Logits that make up for how often VRD leaves each out where it is true; set by viewing pictures.
+PLACE_OFFSETS = {
+    **dict.fromkeys(_words("behind, in front of, next to"), 2.7),
+    "in": 2.5, "under": 2.5, "on": 2.1, "above": 2.0, "has": 1.8,
+}
 
 # The share of each one's score that a more specific predicate needs to be shown in its place.
 GENERALITY = {

@@ -128,11 +128,15 @@ def train_prior(
         [*examples, *(mirrored(prior, x) for x in examples)] for examples in (places, actions)
     )
 
-    def batch_loss(examples: list[Example], columns: Tensor, with_contact: bool) -> Tensor:
+    def batch_loss(examples: list[Example], columns: Tensor, are_actions: bool) -> Tensor:
         scenes, pairs, targets = join(prior, examples)
         # A box with a random name is in no relation, as after a detector's mistake.
         is_renamed = torch.rand(len(scenes.labels)) < RENAME_RATE
-        names = torch.randint_like(scenes.labels, len(prior.objects.rows))
+        # Names are drawn as often as they occur, or a rare one would be seen mostly as a mistake.
+        names = scenes.labels[torch.randperm(len(scenes.labels))]
+        if are_actions:  # whatever is in a person's place does not act
+            any_names = torch.randint_like(names, len(prior.objects.rows))
+            names = any_names.where(scenes.labels == person, names)
         targets *= ~(is_renamed & (names != scenes.labels))[pairs].any(dim=1, keepdim=True)
         scenes.labels = names.where(is_renamed, scenes.labels)
         sides = (scenes.boxes[:, 2:] - scenes.boxes[:, :2]).repeat(1, 2)
@@ -146,7 +150,7 @@ def train_prior(
         # A doubtful detection is often no object at all, which its own score already says.
         weights = scenes.scores[pairs].prod(dim=1)
         loss = (losses.sum(dim=2) * weights * (folds != torch.arange(len(logits))[:, None])).sum()
-        if with_contact:
+        if are_actions:
             subjects, objects = scenes.labels[pairs].unbind(dim=1)
             loss = loss + F.binary_cross_entropy_with_logits(
                 scores.contact,

@@ -228,6 +228,7 @@ model:
     - camera
     - binoculars
     - microphone
+    - tripod
     - tablet
     - microscope
     - pen
@@ -514,6 +515,7 @@ model:
       - camera
       - binoculars
       - microphone
+      - tripod
       - tablet
       - microscope
       - pen
@@ -596,6 +598,7 @@ model:
       - grapes
       - binoculars
       - microphone
+      - tripod
       - tablet
       - microscope
       - pen
@@ -1039,6 +1042,7 @@ model:
         camera: camera
         binoculars: camera
         microphone: camera
+        tripod: camera
         tablet: laptop
         microscope: laptop
         pen: toothbrush
@@ -1145,12 +1149,16 @@ model:
         talk on phone instr: talking on
         throw obj: throwing
         work on computer instr: working on
-      sparse_offset: 2.7
+      sparse_offset: 1.3
       sparse_offsets:
-        wearing: 1.3
-        has: 1.8
-        above: 2.0
+        behind: 2.7
+        in front of: 2.7
+        next to: 2.7
+        in: 2.5
+        under: 2.5
         'on': 2.1
+        above: 2.0
+        has: 1.8
       members: 4
       width: 128
       name_dropout: 0.15
@@ -1672,6 +1680,7 @@ model:
     - camera
     - binoculars
     - microphone
+    - tripod
     - tablet
     - microscope
     - pen

@@ -57,7 +57,7 @@ class PairPrior(nn.Module):
         name_dropout: how often training hides a box's name, so that geometry can stand alone.
         sparse_offset: raises the logit of a predicate that `is_sparse`, from its chance of being
             annotated to that of being true.
-        sparse_offsets: the same, for the predicates that annotators leave out less often.
+        sparse_offsets: replaces it for single predicates.
 
     Attributes:
         is_sparse: (predicates,) true for those learned from labels that leave most true relations
