@@ -1,5 +1,6 @@
 """Scoring predictions as they arrive."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -26,13 +27,20 @@ class Accumulator:
 
     Args:
         task: the task that the predictions come from, or None to infer it.
+        on_batch: is called with each batch's matcher, for those who need more than the tally.
 
     Attributes:
         sample: the predictions for the first images in the truth's order, as they were scored.
     """
 
-    def __init__(self, truth: Truth, protocol: Protocol, task: str | None = None) -> None:
-        self.truth, self._protocol = truth, protocol
+    def __init__(
+        self,
+        truth: Truth,
+        protocol: Protocol,
+        task: str | None = None,
+        on_batch: Callable[[TripletMatcher], None] | None = None,
+    ) -> None:
+        self.truth, self._protocol, self._on_batch = truth, protocol, on_batch
         self._tally = Tally(truth, protocol.rules, task)
         self.sample: Predictions = {}
         self._resized: Predictions = {}  # held to the end, as they are judged together
@@ -98,6 +106,8 @@ class Accumulator:
         self._record_states(matcher)
         if self._protocol.needs_precision:
             self._record_triplets(matcher)
+        if self._on_batch:
+            self._on_batch(matcher)
 
     def _pack_waiting(self) -> PackedGraphs:
         images, graphs = list(self._waiting), list(self._waiting.values())

@@ -120,19 +120,20 @@ def _score(
 ) -> Tally:
     accumulator = benchmark.accumulator(task)
     if not isinstance(predictions, str | PathLike):
-        return _score_graphs(accumulator, graphs_of(predictions), skip_unknown)
+        return score_graphs(accumulator, graphs_of(predictions), skip_unknown)
     with errors_in_file(predictions):
         if holds_lines(predictions):
-            return _score_graphs(accumulator, read_lines(predictions), skip_unknown)
+            return score_graphs(accumulator, read_lines(predictions), skip_unknown)
         file = read_secondary(predictions, dataset=benchmark.annotations)
         if not any(graph.predicates for graph in file.graphs):
             raise SggError(f"it holds no relations (it was taken for the {file.format} format)")
-        return _score_graphs(accumulator, file.graphs, skip_unknown)
+        return score_graphs(accumulator, file.graphs, skip_unknown)
 
 
-def _score_graphs(
+def score_graphs(
     accumulator: Accumulator, graphs: Iterable[SceneGraph], skip_unknown: bool
 ) -> Tally:
+    """Tally the predictions, or raise an `SggError` if they cannot be compared with the truth."""
     truth, unknown = accumulator.truth, []
     for graph in graphs:
         if (image := truth.index.find(image_name(graph))) is None:

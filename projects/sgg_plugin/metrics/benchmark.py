@@ -17,7 +17,7 @@ from .caveats import caveats
 from .protocols import Figures, protocol_named
 from .report import Report
 from .subsets import NovelSource, Subsets, ZeroShotSource
-from .tally import BoxState, Tally
+from .tally import CAUSES, Tally
 from .truth import Graphs, Truth, graphs_of
 
 
@@ -102,17 +102,8 @@ class Benchmark:
         }
 
     def _misses(self, tally: Tally, missed: np.ndarray) -> dict[str, int]:
-        rows = self.truth.columns
-        states = np.minimum(tally.box_states[rows.subjects], tally.box_states[rows.objects])[missed]
-        wrong = tally.wrong_predicates[missed]
-        causes = {
-            "object not detected": states == BoxState.UNDETECTED,
-            "object mislabelled": states == BoxState.MISLABELLED,
-            "wrong predicate": wrong,
-            # A pair that is not listed at all fell below the model's own cut.
-            "ranked below K": (states == BoxState.DETECTED) & ~wrong,
-        }
-        return {cause: int(mask.sum()) for cause, mask in causes.items()}
+        counts = np.bincount(tally.causes(self.truth)[missed], minlength=len(CAUSES))
+        return dict(zip(CAUSES, counts.tolist(), strict=True))
 
 
 @contextmanager

@@ -94,10 +94,13 @@ class TripletMatcher:
     def hits(self, rule: Rule) -> tuple[np.ndarray, np.ndarray]:
         """The rows that are hit, and at which ranks. Rows may repeat."""
         ranks = self.ranks(rule)
-        links = self.candidates(rule, ranks)
-        if rule.matching is Matching.ONE_TO_ONE:
-            links = _claimed_greedily(links)
+        links = self.hit_links(rule, ranks)
         return links.true, ranks[links.predicted]
+
+    def hit_links(self, rule: Rule, ranks: np.ndarray) -> Links:
+        """The candidates that count as hits."""
+        links = self.candidates(rule, ranks)
+        return _claimed_greedily(links) if rule.matching is Matching.ONE_TO_ONE else links
 
     def true_positives(self, rule: Rule) -> np.ndarray:
         """For average precision: whether each prediction is the first to pick its best row."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import SggError
 from ..graph import SceneGraph, Vocabulary
-from .arrays import earlier_equals, sort_key
+from .arrays import earlier_equals, place_in_run, sort_key
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class PackedGraphs:
         originals: (N,), for each box the first one with the same image, label and coordinates.
         subjects, objects: (R,) rows of `boxes`.
         predicates, scores, images: (R,). A relation without a score has 1.
+        box_sources, sources: (N,) and (R,), each box's and relation's row in its own graph.
     """
 
     boxes: np.ndarray
@@ -31,6 +32,8 @@ class PackedGraphs:
     predicates: np.ndarray
     scores: np.ndarray
     images: np.ndarray
+    box_sources: np.ndarray
+    sources: np.ndarray
 
     @classmethod
     def pack(
@@ -58,7 +61,8 @@ class PackedGraphs:
         order = np.argsort(key)
         new_rows = np.empty_like(order)
         new_rows[order] = np.arange(len(order))
-        offsets = (np.cumsum(box_counts) - box_counts)[owners]
+        first_boxes = np.cumsum(box_counts) - box_counts
+        offsets = first_boxes[owners]
         return cls(
             boxes=boxes[order],
             labels=labels[order],
@@ -69,11 +73,13 @@ class PackedGraphs:
             predicates=_ids([graph.predicates for graph in graphs], vocabulary.predicate_ids),
             scores=scores,
             images=np.asarray(images)[owners],
+            box_sources=order - first_boxes[box_owners[order]],
+            sources=place_in_run(owners).astype(np.int32),
         )
 
     def select(self, rows: np.ndarray) -> "PackedGraphs":
         """These relations only, in this order."""
-        names = ("subjects", "objects", "predicates", "scores", "images")
+        names = ("subjects", "objects", "predicates", "scores", "images", "sources")
         return replace(self, **{name: getattr(self, name)[rows] for name in names})
 
     def ranked(self) -> "PackedGraphs":

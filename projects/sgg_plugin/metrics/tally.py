@@ -14,6 +14,7 @@ from .matching import NEVER
 from .truth import Truth
 
 TASKS = ("predcls", "sgcls", "sgdet")
+CAUSES = ("object not detected", "object mislabelled", "wrong predicate", "ranked below K")
 MIN_PROBABILITY = 1e-5  # RelDN leaves the rest out of its Open Images lists
 
 
@@ -89,6 +90,14 @@ class Tally:
             lengths = np.bincount(self._probable_triplets.images, minlength=len(self.received))
             ranks = np.where(ranks < lengths[self._row_images], ranks, NEVER)
         return ranks[:, None] < np.array(ks)
+
+    def causes(self, truth: Truth) -> np.ndarray:
+        """For each row, the first of `CAUSES` that applies if it is missed."""
+        rows = truth.columns
+        states = np.minimum(self.box_states[rows.subjects], self.box_states[rows.objects])
+        faults = states == BoxState.UNDETECTED, states == BoxState.MISLABELLED
+        # A pair that is not listed at all fell below the model's own cut.
+        return np.select([*faults, self.wrong_predicates], [0, 1, 2], default=3)
 
     @cached_property
     def precision_curves(self) -> list[RankedTriplets]:
