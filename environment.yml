@@ -28,5 +28,7 @@ dependencies:
   - hypothesis >=6,<7
   - ruff 0.16.*  # another version may format differently
   - mypy 1.20.*
+  - biome 2.4.*  # lints and formats the viewer's scripts and style
+  - geckodriver  # for the viewer's tests in Firefox
   - pip
   - psutil >=6,<8

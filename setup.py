@@ -28,7 +28,7 @@ setup(
     python_requires=">=3.11",
     package_dir={"": "projects"},
     packages=find_packages("projects"),
-    package_data={"sgg_plugin": ["py.typed", "default_model/*", "visualization/page.*"]},
+    package_data={"sgg_plugin": ["py.typed", "default_model/*", "visualization/viewer/*"]},
     install_requires=[
         "av>=16,<20",
         "beautifulsoup4>=4.12,<5",  # for the encoding of tables
@@ -66,7 +66,7 @@ setup(
             "markdown-it-py>=3,<5",
             "openpyxl>=3.1,<4",
             "pandas>=2,<4",
-            "playwright>=1.40,<2",
+            "selenium>=4.35,<5",
             "types-PyYAML>=6,<7",
             "types-tabulate>=0.9,<1",
         ],

@@ -1,11 +1,10 @@
 """Times prediction with the default model, through each interface.
 
-python benchmarks/studies/prediction_speed.py PHOTOS [warm] [cold] [folder] [video] [page]
+python -m benchmarks.studies.prediction_speed PHOTOS [warm] [cold] [folder] [video] [page]
 """
 
 import argparse
 import resource
-import shutil
 import subprocess
 import sys
 import time
@@ -16,12 +15,12 @@ from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
-from playwright.sync_api import sync_playwright
 
 from sgg_plugin import Predictor
 from sgg_plugin.formats.lines import write_lines
 from sgg_plugin.images import load_photo
 from sgg_plugin.visualization import draw_graph
+from tests.browsers import Tab, start_chromium
 
 
 def command(*arguments):
@@ -85,18 +84,14 @@ def page(photos, scratch):
     write_lines((replace(graph, file_name=f"{number}.jpg") for number, graph in graphs), lines)
     images = linked(photos, 1000, scratch / "in")
     writing = command("view", lines, "--images", images, "--output", path)
-    with sync_playwright() as playwright:
-        offline = "--host-resolver-rules=MAP * ~NOTFOUND"
-        browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=[offline]
-        )
-        tab = browser.new_page()
+    with start_chromium() as driver:
+        tab = Tab(driver, 1280, 720)
         start = time.perf_counter()
-        tab.goto(path.as_uri())
-        tab.locator(".triplet").first.wait_for()
+        tab.open(path.as_uri())
+        tab.settle()
         opened = time.perf_counter()
-        tab.fill("#subject", "person")
-        tab.locator(".triplet").first.wait_for()
+        tab.run("subject.value = 'person'; subject.dispatchEvent(new Event('input'))")
+        tab.settle()
         print(
             f"page of 1,000 images with up to 100 triplets: written in {writing:.1f} s, "
             f"{path.stat().st_size / 1e6:.0f} MB, opens in {opened - start:.1f} s, "

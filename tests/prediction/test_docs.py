@@ -1,4 +1,4 @@
-"""The examples of docs/prediction.md, and the demo."""
+"""The examples of docs/prediction.md and docs/viewer.md, and the demo."""
 
 import re
 import runpy
@@ -22,7 +22,9 @@ def test_the_page(photo, video, tmp_path, monkeypatch):
     photo("photo.jpg"), photo("photos/a.jpg"), video.rename("clip.mp4")
     write_lines([replace(riders(), predicates=["next to", "riding", "on"])], "annotations.jsonl")
     Path("predicates.txt").write_text("riding\nnext to\n")
-    page = (ROOT / "docs/prediction.md").read_text(encoding="utf-8")
+    page = "".join(
+        (ROOT / f"docs/{name}.md").read_text("utf-8") for name in ("prediction", "viewer")
+    )
     names = {}
     for language, code in re.findall(r"```(sh|python)\n(.*?)```", page, re.DOTALL):
         if language == "python":

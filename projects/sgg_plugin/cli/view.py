@@ -9,7 +9,9 @@ from ._reading import add_reading_options, reading_options
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the arguments of `sgg view`."""
     parser.add_argument("results", metavar="RESULTS", help="their folder, or a file in any format")
-    parser.add_argument("--truth", metavar="ANNOTATIONS")
+    parser.add_argument("--truth", metavar="ANNOTATIONS", help="marks hits and misses")
+    parser.add_argument("--protocol", default="standard", help="of evaluate (default: standard)")
+    parser.add_argument("--k", type=int, default=50, help="predictions that count (default: 50)")
     parser.add_argument("--output", metavar="FILE", help="(default: RESULTS/index.html)")
     parser.add_argument("--overwrite", action="store_true", help="replace another file at FILE")
     add_reading_options(parser)
@@ -24,4 +26,5 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.truth:
         options = dict(truth=read_annotations(arguments.truth, **options))
     options |= dict(images=arguments.images or (), overwrite=arguments.overwrite)
+    options |= dict(protocol=arguments.protocol, k=arguments.k)
     print(printable(str(view(arguments.results, arguments.output, **options))))

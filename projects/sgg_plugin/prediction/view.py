@@ -15,14 +15,14 @@ from tqdm import tqdm
 from ..errors import InputError
 from ..files import Outputs, PathName
 from ..formats import Annotations, read_annotations
-from ..formats.image_names import ImageIndex, image_name
 from ..formats.lines import read_lines
 from ..formats.photos import PhotoFinder
 from ..formats.reading import GRAPHS_FILE, holds_lines, read_secondary
-from ..graph import SceneGraph
 from ..images import load_photo, load_thumbnail
+from ..terminal import printable
 from ..visualization import PageEntry, write_page
-from ..visualization.page import THUMBNAIL_SIDE
+from ..visualization.page import photo_side
+from .mistakes import with_truth
 from .prefetch import prefetch_map
 from .run_record import RunRecord
 from .video import read_frames
@@ -37,6 +37,8 @@ def view(
     output: PathName | None = None,
     *,
     truth: PathName | Annotations | None = None,
+    protocol: str = "standard",
+    k: int = 50,
     images: Sequence[PathName] = (),
     overwrite: bool = False,
     **read_options: Any,
@@ -46,7 +48,8 @@ def view(
     Args:
         results: a folder with `graphs.jsonl`, or graphs in any format.
         output: by default index.html in the folder, or the file's name with ".html".
-        truth: annotations to show beside the predictions.
+        truth: annotations to show beside the predictions, each relation marked as hit or missed.
+        protocol, k: the protocol of `evaluate`, and the cut-off, that decide what is a hit.
         images: folders of photos, where neither the run nor `truth` knows their place.
         overwrite: replace a file at `output` that is not an unchanged page of this command.
         read_options: as for `read_annotations`, to read `results` with.
@@ -62,14 +65,21 @@ def view(
         read = partial(read_secondary, dataset=annotations) if annotations else read_annotations
         converted = read(lines, images=images or None, **read_options)
     graphs = list(islice(converted.graphs if converted else read_lines(lines), MAX_PAGE_IMAGES + 1))
-    note = ""
+    notes = []
     if len(graphs) > MAX_PAGE_IMAGES:
-        note = f"The page has only the first {MAX_PAGE_IMAGES:,} images of {lines.name}."
-        logging.getLogger(__name__).warning(note)
+        notes.append(f"The page has only the first {MAX_PAGE_IMAGES:,} images of {lines.name}.")
         graphs.pop()
     graphs.sort(key=lambda graph: (graph.file_name, graph.frame or 0))
 
-    entries = _with_truth(graphs, annotations)
+    entries, legend = [PageEntry(graph) for graph in graphs], ""
+    if annotations is not None:
+        entries, caveats = with_truth(graphs, annotations, protocol, k)
+        notes += caveats
+    if any(entry.outcome for entry in entries):
+        legend = f"A hit is among an image's best {k} predictions, under the {protocol} protocol."
+    for note in notes:
+        logging.getLogger(__name__).warning(printable(note))
+
     files = record.files if (record := RunRecord.read(lines.parent)) else {}
     recorded_paths = {name: Path(file.path) for name, file in files.items() if file.path}
     folders = converted.image_folders if converted else map(Path, images)
@@ -79,28 +89,15 @@ def view(
         name = entry.graph.file_name
         truth_photo = annotations.image_path(entry.truth) if annotations and entry.truth else None
         paths.setdefault(name, finder.find(name) or recorded_paths.get(name) or truth_photo)
-    load = partial(_with_photo, paths=paths)
+    side = photo_side(len(entries))
+    load = partial(_with_photo, paths=paths, side=side)
     loaded = prefetch_map(load, _with_frames(entries, paths), depth=8, threads=4)
     inputs = [lines, *(annotations.files if annotations else ()), *paths.values()]
     inputs += converted.files if converted else []
     with Outputs(page.parent, PAGE_PRODUCER, inputs, overwrite).writing(page) as scratch:
         progress = tqdm(loaded, "page", len(entries), leave=False, delay=2, disable=None)
-        write_page(progress, scratch, note)
+        write_page(progress, scratch, notes, legend, side)
     return page
-
-
-def _with_truth(graphs: list[SceneGraph], annotations: Annotations | None) -> list[PageEntry]:
-    if annotations is None:
-        return [PageEntry(graph) for graph in graphs]
-    index = ImageIndex(map(image_name, annotations.graphs))
-    positions = [index.find(image_name(graph)) for graph in graphs]
-    if graphs and all(position is None for position in positions):
-        problem = f"it has none of the predicted images, such as {graphs[0].file_name!r}"
-        raise InputError(annotations.path, problem)
-    return [
-        PageEntry(graph, truth=None if position is None else annotations.graphs[position])
-        for graph, position in zip(graphs, positions, strict=True)
-    ]
 
 
 def _with_frames(entries: list[PageEntry], paths: dict[str, Path | None]) -> Iterator[PageEntry]:
@@ -116,12 +113,12 @@ def _with_frames(entries: list[PageEntry], paths: dict[str, Path | None]) -> Ite
         yield from file_entries
 
 
-def _with_photo(entry: PageEntry, paths: dict[str, Path | None]) -> PageEntry:
+def _with_photo(entry: PageEntry, paths: dict[str, Path | None], side: int) -> PageEntry:
     if (path := paths[entry.graph.file_name]) is None or entry.graph.frame is not None:
         return entry
     try:
         has_size = entry.graph.width and entry.graph.height
-        photo = load_thumbnail(path, THUMBNAIL_SIDE) if has_size else load_photo(path)
+        photo = load_thumbnail(path, side) if has_size else load_photo(path)
     except InputError:  # the page says that the photo is missing
         return entry
     return replace(entry, photo=photo)

@@ -11,7 +11,8 @@ from ..graph import SceneGraph
 from ..images import Photo, load_photo
 from .diagram import to_dot, to_networkx, to_svg
 from .names import describe, instance_names
-from .page import PageEntry, write_page
+from .page import write_page
+from .page_content import PageEntry
 from .tables import to_pandas
 from .text import to_text
 

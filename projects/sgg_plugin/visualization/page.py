@@ -1,4 +1,4 @@
-"""One self-contained web page for many results."""
+"""One self-contained web page for many results. Its markup, style and scripts are in viewer/."""
 
 import base64
 import hashlib
@@ -6,97 +6,70 @@ import html
 import io
 import json
 import os
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
 from importlib.resources import files
 from string import Template
-from typing import Any
 
-import numpy as np
 from PIL import Image
 
 from ..files import atomic_path
-from ..graph import SceneGraph
 from ..terminal import printable
-from .names import best_first, colour, empty_message, instance_names, shown_labels, title
+from .page_content import PageEntry, entry_content
 
-THUMBNAIL_SIDE = 600
-
-
-@dataclass
-class PageEntry:
-    """One image of the page. If the graph states the image's size, `photo` may be scaled down."""
-
-    graph: SceneGraph
-    photo: Image.Image | None = None
-    truth: SceneGraph | None = None
+_SCRIPTS = ("dom.js", "address.js", "search.js", "stage.js", "card.js", "feed.js", "main.js")
+_MIN_SIDE, _MAX_SIDE = 600, 1600
+_FULL_PAGE = 1_000  # this many photos of the least side make about 45 MB
 
 
-def write_page(entries: Iterable[PageEntry], path: str | os.PathLike[str], note: str = "") -> None:
-    """Write the page, an entry at a time. `note` stands at its foot."""
-    assets = {
-        kind: (files(__package__) / f"page.{kind}").read_text(encoding="utf-8")
-        for kind in ("html", "css", "js")
-    }
+def photo_side(image_count: int) -> int:
+    """How many pixels long the photos of a page may be. Fewer photos can be larger."""
+    side = _MIN_SIDE * (_FULL_PAGE / max(image_count, 1)) ** 0.5
+    return round(min(max(side, _MIN_SIDE), _MAX_SIDE))
+
+
+def write_page(
+    entries: Iterable[PageEntry],
+    path: str | os.PathLike[str],
+    notes: Sequence[str] = (),
+    legend: str = "",
+    side: int = _MIN_SIDE,
+) -> None:
+    """Write the page, an entry at a time.
+
+    Args:
+        notes, legend: warnings, and a line of explanation, that stand above the images.
+        side: the length in pixels that larger photos are scaled down to.
+    """
+    script = "\n".join(['"use strict";', *map(_asset, _SCRIPTS)])
     parts = dict(
-        style=assets["css"],
-        script=assets["js"],
-        script_hash=f"sha256-{_base64(hashlib.sha256(assets['js'].encode()).digest())}",
-        note=html.escape(note),
+        style=_asset("page.css"),
+        script=script,
+        script_hash=f"sha256-{_base64(hashlib.sha256(script.encode()).digest())}",
+        notes="".join(f"<p>{html.escape(printable(note))}</p>" for note in notes),
+        legend=html.escape(legend),
     )
-    head, tail = (Template(half).substitute(parts) for half in assets["html"].split("$entries"))
+    halves = _asset("page.html").split("$entries")
+    head, tail = (Template(half).substitute(parts) for half in halves)
     with atomic_path(path) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as page:
         page.write(head)
-        page.writelines(map(_entry_markup, entries))
+        page.writelines(_entry_markup(entry, side) for entry in entries)
         page.write(tail)
 
 
-def _entry_markup(entry: PageEntry) -> str:
-    content = dict(
-        title=title(entry.graph),
-        size=_size(entry),
-        predicted=_graph_content(entry.graph),
-        truth=entry.truth and _graph_content(entry.truth),
-    )
-    # Without "<", no label can end the script element.
-    text = json.dumps(content, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
-    photo = _thumbnail(entry.photo) if entry.photo else ""
+def _asset(name: str) -> str:
+    return (files(__package__) / "viewer" / name).read_text(encoding="utf-8")
+
+
+def _entry_markup(entry: PageEntry, side: int) -> str:
+    text = json.dumps(entry_content(entry), ensure_ascii=False, separators=(",", ":"))
+    text = text.replace("<", "\\u003c")  # so that no label can end the script element
+    photo = _thumbnail(entry.photo, side) if entry.photo else ""
     return f'<script type="application/json" class="entry" data-photo="{photo}">{text}</script>\n'
 
 
-def _size(entry: PageEntry) -> tuple[int, int]:
-    if entry.photo and not (entry.graph.width and entry.graph.height):
-        return entry.photo.size
-    boxes = np.concatenate([graph.boxes for graph in (entry.graph, entry.truth) if graph])
-    return replace(entry.graph, boxes=boxes).size_or_extent()
-
-
-def _graph_content(graph: SceneGraph) -> dict[str, Any]:
-    graph = best_first(graph)
-    scores = graph.relation_scores
-    objects = zip(
-        shown_labels(graph), instance_names(graph), graph.boxes.round(1).tolist(), strict=True
-    )
-    relations = zip(
-        graph.pairs[:, 0].tolist(),
-        map(printable, graph.predicates),
-        graph.pairs[:, 1].tolist(),
-        [None] * len(graph.predicates) if scores is None else scores.round(4).tolist(),
-        strict=True,
-    )
-    return dict(
-        objects=[
-            dict(label=label, name=name, box=box, colour=colour(row))
-            for row, (label, name, box) in enumerate(objects)
-        ],
-        relations=list(relations),
-        empty_message=empty_message(graph),
-    )
-
-
-def _thumbnail(photo: Image.Image) -> str:
+def _thumbnail(photo: Image.Image, side: int) -> str:
     small, encoded = photo.convert("RGB"), io.BytesIO()
-    small.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE), Image.Resampling.BILINEAR)
+    small.thumbnail((side, side), Image.Resampling.BILINEAR)
     # A shared page must not pass on the comment that Pillow would copy from the photo.
     small.save(encoded, "JPEG", quality=65, optimize=True, comment=b"")
     return f"data:image/jpeg;base64,{_base64(encoded.getvalue())}"
