@@ -277,7 +277,11 @@ DEFAULT_PREDICATES = [
 # Logits that make up for how often VRD leaves each out where it is true; set by viewing pictures.
 PLACE_OFFSETS = {
     **dict.fromkeys(_words("behind, in front of, next to"), 2.7),
-    "in": 2.5, "under": 2.5, "on": 2.1, "above": 2.0, "has": 1.8,
+    "in": 2.5,
+    "under": 2.5,
+    "on": 2.1,
+    "above": 2.0,
+    "has": 1.8,
 }
 
 # The share of each one's score that a more specific predicate needs to be shown in its place.

@@ -86,6 +86,7 @@ class SpecificSelector(TripletSelector):
         graph = super().__call__(ranking, annotation)
         if not graph.predicates and ranking.predicates:
             return self._best_guess(ranking, annotation)
+        assert graph.relation_scores is not None
         shares = [self.generality.get(predicate, 1.0) for predicate in graph.predicates]
         order = np.argsort(-np.multiply(graph.relation_scores, shares), kind="stable")
         _, firsts = np.unique(np.sort(graph.pairs[order], axis=1), axis=0, return_index=True)

@@ -35,11 +35,9 @@ class LanguageHint:
     def check_results(self, vocabulary: Vocabulary, findings: "Findings") -> None:
         """Warn if none of the new objects, or none of the new predicates, was found."""
         new = vocabulary - self._trained
-        if new.objects and findings.has_detected and findings.labels.isdisjoint(new.objects):
+        if findings.has_detected and _is_missed(new.objects, findings.labels):
             self._warn(f"Nothing was found for {_listed(new.objects)}.")
-        elif (
-            new.predicates and findings.has_pair and findings.predicates.isdisjoint(new.predicates)
-        ):
+        elif findings.has_pair and _is_missed(new.predicates, findings.predicates):
             self._warn(f"Nothing was found for {_listed(new.predicates)}.")
 
     def _warn(self, problem: str) -> None:
@@ -62,6 +60,12 @@ class Findings:
         self.predicates.update(graph.predicates)
         self.has_detected |= not has_given_boxes
         self.has_pair |= len(graph.labels) > 1
+
+
+def _is_missed(new_names: Sequence[str], results: set[str]) -> bool:
+    """Where other names are found, a long list, such as a dataset's, is just not in this photo."""
+    is_telling = len(new_names) <= _MAX_LISTED or not results
+    return bool(new_names) and is_telling and results.isdisjoint(new_names)
 
 
 def _listed(names: Sequence[str]) -> str:
