@@ -1,0 +1,8 @@
+"""IMP on the default model's frozen detector, on 500 of VRD's photos."""
+
+from sgg_plugin.modeling import IMP
+
+from ..common.photo_scorer import dataloader, lr_multiplier, optimizer, small_model, train
+
+model = small_model(IMP)
+train.output_dir = "output/vrd_photos/imp"
