@@ -280,3 +280,15 @@ def test_a_trained_second_backbone_keeps_its_own_weights(released_names, tmp_pat
     torch.save(state, tmp_path / "model.pth")
     load_weights(loaded, tmp_path / "model.pth")
     assert same_weights(model, loaded)
+
+
+@pytest.mark.parametrize("count", [2, 40])
+def test_a_released_folder_with_unequal_class_counts_keeps_its_names(count, tmp_path, caplog):
+    config = quick_config(f"model.detector.rcnn.roi_heads.num_classes={count}")
+    config.model.detector.names = [f"name {number}" for number in range(count)]
+    model, description = instantiate(config.model), describe_model(config)
+    del description.config["model"]["detector"]["names"]
+    save_model(model, description, tmp_path / "model")
+    names, objects = load_model(tmp_path / "model").detector.names, model.vocabulary.objects
+    assert len(names) == count and names[: len(objects)] == objects[:count]
+    assert "by position" in caplog.text

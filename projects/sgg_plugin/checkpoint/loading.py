@@ -17,6 +17,7 @@ from ..errors import InputError, SggError
 from ..graph import Vocabulary
 from ..modeling import SceneGraphModel
 from ..modeling.weights import WEIGHTS_FILE, load_weights
+from .migrations import name_rcnn_classes
 from .trust import Target, TrustedTargets
 
 FORMAT_VERSION = 1
@@ -49,6 +50,7 @@ def load_model(
             problem = f"not a model folder: it has no {name}. Training writes one to OUTPUT/model"
             raise InputError(folder, problem)
     config, builder = _read_config(folder / CONFIG_FILE), _Builder(folder, trusted)
+    name_rcnn_classes(config, builder.vocabulary)
     with register_module_parameter_registration_hook(builder.count_parameter):
         model: Any = builder.build(config.get("model"), "model")
     steps = builder.build(config.get("augmentations", []), "augmentations")

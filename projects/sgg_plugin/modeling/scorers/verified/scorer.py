@@ -50,11 +50,13 @@ class Evidence(NamedTuple):
 
     Attributes:
         values: (R, V, NUM_EVIDENCE), NaN where there is no sentence.
-        rows: (B, C, C) the row for each image, subject class and object class.
+        rows: (B, K, K) the row for each image, and subject and object among the K classes present.
+        classes: (N,) each box's class among those K.
     """
 
     values: Tensor
     rows: Tensor
+    classes: Tensor
 
 
 class VerifiedScorer(PairScorer):
@@ -111,12 +113,12 @@ class VerifiedScorer(PairScorer):
     def forward(self, scenes: Scenes, boxes: BoxDescriptions, pairs: Tensor) -> PairScores:
         words, terms, evidence = boxes.state
         scores = self.prior(scenes, terms, pairs)
-        subjects, objects = scenes.labels[pairs].unbind(dim=1)
+        objects = scenes.labels[pairs[:, 1]]
         with torch.autocast(pairs.device.type, enabled=False):
             logits = scores.logits.mean(dim=0) @ words.weights.T + words.offsets[objects]
         if evidence is not None:
             images = scenes.image_index[pairs[:, 0]]
-            values = evidence.values[evidence.rows[images, subjects, objects]]
+            values = evidence.values[evidence.rows[images, *evidence.classes[pairs].T]]
             unchecked = logits[:, words.columns]
             contact = scores.contact + words.contact_offsets[objects]
             priors = unchecked.where(words.is_trained, contact[:, None])
@@ -167,8 +169,9 @@ class VerifiedScorer(PairScorer):
     @torch.no_grad()
     def _gather_evidence(self, scenes: Scenes, words: Words, terms: BoxTerms) -> Evidence:
         """Compare each photo with the sentences of the names in it."""
-        count = len(scenes.vocabulary.objects)
-        rows = scenes.labels.new_zeros(len(scenes.counts), count, count)
+        labels, box_classes = scenes.labels.unique(return_inverse=True)
+        positions = {label: position for position, label in enumerate(labels.tolist())}
+        rows = labels.new_zeros(len(scenes.counts), len(labels), len(labels))
         values = [scenes.boxes.new_full((len(words.verbs), NUM_EVIDENCE), torch.nan)]
         embeddings = scenes.features.get(self.photo_encoder.name)
         for i, image in enumerate(scenes.images):
@@ -177,11 +180,11 @@ class VerifiedScorer(PairScorer):
                 continue
             embedding = self.photo_encoder(image) if embeddings is None else embeddings[i]
             for classes, evidence in self._answers(scenes, words, terms, boxes, embedding).items():
-                rows[i][classes] = len(values)
+                rows[i, *map(positions.__getitem__, classes)] = len(values)
                 values.append(
                     torch.stack([evidence.get(verb, values[0][0]) for verb in words.verbs])
                 )
-        return Evidence(torch.stack(values), rows)
+        return Evidence(torch.stack(values), rows, box_classes)
 
     def _answers(
         self, scenes: Scenes, words: Words, terms: BoxTerms, boxes: Tensor, embedding: Tensor
