@@ -8,6 +8,7 @@ from detectron2.config import LazyCall as L
 from detectron2.config import instantiate
 from omegaconf import DictConfig, ListConfig
 
+from sgg_plugin import Vocabulary, load_model
 from sgg_plugin.checkpoint import describe_model
 from sgg_plugin.engine.overrides import load_config
 from sgg_plugin.engine.training import train
@@ -115,6 +116,10 @@ def test_the_standard_scorers_recipes_train(scorer, standard_datasets, tmp_path)
 )
 def test_the_small_recipes_train(name, standard_datasets, tmp_path):
     config = load_config(CONFIGS / name)
+    if name == "default_model.py":  # its weights have a row for each name of the real datasets
+        prior = load_model().scorer.prior
+        names = dict(objects=list(prior.objects.rows), predicates=list(prior.predicates.rows))
+        config.model.scorer.prior.known = L(Vocabulary)(**names)
     if "text_encoder" in config.model.get("scorer", {}):
         config.model.scorer.text_encoder = L(TinyTextEncoder)()
     for loader in (config.dataloader.train, config.dataloader.test):
