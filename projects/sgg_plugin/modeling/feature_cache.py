@@ -1,6 +1,5 @@
 """A frozen network's output for an image, kept on disk."""
 
-import hashlib
 from collections.abc import Callable
 from pathlib import Path
 
@@ -8,14 +7,8 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from ..files import atomic_path
+from ..layers.fingerprint import tensor_digest
 from .hub import HubModel, pin_revision
-
-
-def _cache_path(folder: str, network_name: str, image: Tensor) -> Path:
-    """The entry for these pixels (3, H, W) and this network."""
-    digest = hashlib.sha256(repr((network_name, tuple(image.shape), image.dtype)).encode())
-    digest.update(image.cpu().contiguous().numpy().data)
-    return Path(folder, f"{digest.hexdigest()}.safetensors")
 
 
 def cached_features(
@@ -25,7 +18,7 @@ def cached_features(
     if folder is None:
         tensors = run(image)
     else:
-        path = _cache_path(folder, pin_revision(network.name), image)
+        path = Path(folder, f"{tensor_digest([image], pin_revision(network.name))}.safetensors")
         if not path.exists():
             with atomic_path(path) as scratch:
                 save_file({name: x.contiguous() for name, x in run(image).items()}, scratch)

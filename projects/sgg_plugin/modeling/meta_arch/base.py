@@ -102,7 +102,7 @@ class SceneGraphModel(nn.Module):
         return self.scorer.reads_pixels or self.scorer.reads_box_features
 
     def forward(self, batched_inputs: Batch) -> dict[str, Tensor] | list[dict[str, Any]]:
-        """The losses in training, and otherwise an output for each input."""
+        """The losses in training, and otherwise one output an image."""
         if not self.training:
             return [self._all_tasks(x) for x in batched_inputs]
         groups = defaultdict(list)

@@ -56,7 +56,7 @@ class OwlTextEncoder(TextEncoder):
         tokens = self._tokenizer(
             prompts, padding=True, truncation=True, max_length=16, return_tensors="pt"
         )
-        device = next(self.buffers()).device
+        device = self.device_marker.device
         vectors = self.owl.on(device).owlvit.get_text_features(**tokens.to(device)).pooler_output
         return F.normalize(vectors).view(len(texts), -1, self.width).sum(dim=1)
 
@@ -124,7 +124,7 @@ class Proposer:
         return proposals, tokens.T.unflatten(1, (isqrt(len(tokens)), -1))
 
     def detr_outputs(self, image: Tensor) -> dict[str, Tensor]:
-        """DETR's "logits", "boxes" and "states", a row a query, and its "encoder" map (h, w, C)."""
+        """DETR's "logits" and "boxes", a row a query, and its "encoder" map (h, w, C)."""
         return cached_features(self.cache_dir, self.detr, image, self._run_detr)
 
     def _run_owl(self, image: Tensor) -> dict[str, Tensor]:
@@ -146,8 +146,7 @@ class Proposer:
         cells = outputs.encoder_last_hidden_state[0].unflatten(0, (-(-resized[0] // STRIDE), -1))
         with torch.autocast(image.device.type, enabled=False):  # bfloat16 would move small boxes
             logits, boxes = detr.class_labels_classifier(states), detr.bbox_predictor(states)
-        features = {"states": states.half(), "encoder": cells.half()}
-        return {"logits": logits, "boxes": boxes.sigmoid(), **features}
+        return {"logits": logits, "boxes": boxes.sigmoid(), "encoder": cells.half()}
 
 
 def _corners(centres_and_sizes: Tensor) -> Tensor:

@@ -149,10 +149,10 @@ class VerifiedScorer(PairScorer):
         verbs = [readings[i].verb for i in columns]
         verb_ids = [verifier.verbs.index(verb) if verb in verifier.verbs else -1 for verb in verbs]
         closed_verbs = set(verifier.verbs) if set(verifier.verbs) <= set(verbs) else set()
-        for row, name in enumerate(vocabulary.objects if closed_verbs else ()):
-            unlisted = closed_verbs.difference(verifier.listed_verbs(name))
-            offsets[row, [i for i in columns if readings[i].verb in unlisted]] += UNLISTED_OFFSET
         nearest = [verifier.nearest_object(name) for name in vocabulary.objects]
+        for row, name in enumerate(nearest if closed_verbs else ()):
+            unlisted = closed_verbs.difference(verifier.verbs_by_object.get(name, ()))
+            offsets[row, [i for i in columns if readings[i].verb in unlisted]] += UNLISTED_OFFSET
         is_scenery = weights.new_tensor([name in self.scenery for name in nearest])
         return Words(
             weights=weights,
