@@ -1,6 +1,11 @@
-"""What the forms of one predicate have in common."""
+"""What the forms of one name have in common."""
 
 import re
+
+
+def plain_form(name: str) -> str:
+    """What "Sitting_on" and "sitting on" share."""
+    return name.replace("_", " ").lower()
 
 
 def stem(phrase: str) -> str:

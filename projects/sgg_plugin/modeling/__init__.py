@@ -41,6 +41,7 @@ from .scorers.transformer import Transformer
 from .scorers.vctree import VCTree
 from .scorers.verified import PairPrior, VerifiedScorer
 from .selection import SpecificSelector, TripletSelector
+from .taught import TaughtObject, TaughtPredicate
 from .text import BertTextEncoder, ClipTextEncoder, SiglipTextEncoder, TinyTextEncoder
 
 __all__ = [
@@ -77,6 +78,8 @@ __all__ = [
     "SiglipTextEncoder",
     "SoftPrompt",
     "SpecificSelector",
+    "TaughtObject",
+    "TaughtPredicate",
     "TimmBackbone",
     "TinyTextEncoder",
     "Transformer",

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ...graph.phrases import plain_form
 from .encoders import TextEncoder
 
 MAX_CACHED_LISTS = 64
@@ -38,7 +39,7 @@ class WordVectors(nn.Module):
 
     def phrase(self, name: str) -> str:
         """The text that a name is read as."""
-        text = name.replace("_", " ").lower()
+        text = plain_form(name)
         return self.phrases.get(text, text)
 
     def rows_of(self, names: Sequence[str]) -> list[int]:

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from ...photo_encoder import LOGIT_SCALE, SIGLIP, PhotoEncoder
+from ...taught import TaughtObject
 from ...text import SiglipTextEncoder, WordVectors
 
 _WEIGHT, _MAX_GAIN, _MAX_LOSS = 0.5, 2.0, 1.2
@@ -17,6 +18,7 @@ class NameCheck(nn.Module):
     Args:
         names: everyday names. The one that fits a photo best is the yardstick.
         rare_names: those of them to check.
+        taught: names that `finetune` added, each with a check of its own.
     """
 
     TRAINING_ONLY = ("cache_dir",)
@@ -28,14 +30,17 @@ class NameCheck(nn.Module):
         rare_names: Sequence[str],
         name: str = SIGLIP,
         cache_dir: str | None = None,
+        taught: Sequence[TaughtObject] = (),
     ) -> None:
         super().__init__()
         self.photo_encoder, self.rare_names = PhotoEncoder(name, cache_dir), set(rare_names)
         self.vectors = WordVectors(SiglipTextEncoder(name), names)
+        self.taught, self.taught_names = nn.ModuleList(taught), {word.name for word in taught}
 
     def has_rare_name(self, names: Sequence[str]) -> bool:
         """Whether there is anything to check."""
-        return not self.rare_names.isdisjoint(map(self.vectors.phrase, names))
+        checked = self.rare_names | self.taught_names
+        return not checked.isdisjoint(map(self.vectors.phrase, names))
 
     def forward(self, embeddings: Tensor, names: Sequence[str]) -> Tensor:
         """The terms (B, C) to add to the logits of `names`, for `photo_encoder`'s (B, D)."""
@@ -44,4 +49,5 @@ class NameCheck(nn.Module):
         margins = logits - logits.amax(dim=1, keepdim=True)
         offsets = (_MAX_GAIN + _WEIGHT * margins).clamp(min=-_MAX_LOSS)
         is_rare = [self.vectors.phrase(name) in self.rare_names for name in names]
-        return offsets[:, self.vectors.rows_of(names)] * offsets.new_tensor(is_rare)
+        offsets = offsets[:, self.vectors.rows_of(names)] * offsets.new_tensor(is_rare)
+        return sum((word(embeddings, names) for word in self.taught), offsets)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ....graph.phrases import stem
+from ....graph.phrases import plain_form, stem
 from ...text.word_vectors import BLEND_TEMPERATURE, WordVectors
 
 # A new verb is seldom true where its nearest trained ones are: "petting" is not "riding".
@@ -37,6 +37,7 @@ class PredicateReader:
         verbs: those of them, and any others, that are checked against the photo.
         trained_verbs: the verbs that the prior had enough examples of.
         place_words: first words, such as "under", that mark a new predicate as no action.
+        taught: predicates with heads of their own, whose words may mean nothing.
     """
 
     def __init__(
@@ -45,14 +46,18 @@ class PredicateReader:
         verbs: Sequence[str],
         trained_verbs: Sequence[str],
         place_words: Sequence[str],
+        taught: Sequence[str] = (),
     ) -> None:
         self.trained, self.place_words = trained, set(place_words)
         self.verbs = {stem(verb): verb for verb in (*verbs, *trained_verbs)}
         self.trained_verbs = set(trained_verbs)
+        self.taught = set(taught).difference(verbs)
         self.rows_by_stem = {stem(phrase): row for phrase, row in trained.rows.items()}
 
     def is_new(self, name: str) -> bool:
         """Whether reading the predicate needs the text encoder."""
+        if plain_form(name) in self.taught:
+            return False
         phrase_stem = stem(self.trained.phrase(name))
         return phrase_stem not in self.rows_by_stem and phrase_stem not in self.verbs
 
@@ -61,6 +66,8 @@ class PredicateReader:
         phrase = self.trained.phrase(name)
         verb = self.verbs.get(stem(phrase), "")
         known = tuple(self.trained.rows)
+        if plain_form(name) in self.taught:
+            return Reading(self.trained.table.new_zeros(len(known)).float(), 0.0, "", False)
         row = self.trained.rows.get(phrase, self.rows_by_stem.get(stem(phrase)))
         if row is not None:
             weights = torch.eye(len(known), device=self.trained.table.device)[row]

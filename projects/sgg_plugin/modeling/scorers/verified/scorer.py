@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ....graph import Vocabulary
 from ....structures import Names, Scenes
 from ...photo_encoder import SIGLIP, PhotoEncoder
 from ...scorer import BoxDescriptions, PairScorer, PairScores
+from ...taught import Roles, TaughtPredicate
 from ...text.word_vectors import MAX_CACHED_LISTS
 from .predicates import PredicateReader
 from .prior import BoxTerms, PairPrior
@@ -32,6 +33,7 @@ class Words(NamedTuple):
         columns, is_trained, verb_ids: (V,) each verb's place among the Q, and as in the verifier.
         open_verbs: those that are tried on any object.
         agents, contact_offsets: the classes that can act, and (C,) the term for scenery.
+        taught: each taught predicate among the Q, with its roles.
     """
 
     weights: Tensor
@@ -43,6 +45,7 @@ class Words(NamedTuple):
     open_verbs: list[str]
     agents: Tensor
     contact_offsets: Tensor
+    taught: list[tuple[TaughtPredicate, Roles]]
 
 
 class Evidence(NamedTuple):
@@ -73,6 +76,7 @@ class VerifiedScorer(PairScorer):
         scenery: objects whose box holds a person without being handled.
         name: the model whose text tower the prior has.
         cache_dir: where to keep the photos' vectors.
+        taught: predicates that `finetune` added. Each replaces its own logits alone.
     """
 
     TRAINING_ONLY = ("cache_dir",)
@@ -94,17 +98,24 @@ class VerifiedScorer(PairScorer):
         scenery: Sequence[str] = (),
         name: str = SIGLIP,
         cache_dir: str | None = None,
+        taught: Sequence[TaughtPredicate] = (),
     ) -> None:
         super().__init__()
         self.prior, self.agents, self.scenery = prior, set(agents), set(scenery)
         self.verifier = ActionVerifier(prior.objects.encoder, actions, objects, object_phrases)
         self.photo_encoder = PhotoEncoder(name, cache_dir)
         verbs = [*actions, *other_verbs]
-        self.read_predicate = PredicateReader(prior.predicates, verbs, trained_verbs, place_words)
+        self.taught = nn.ModuleList(taught)
+        self.read_predicate = PredicateReader(
+            prior.predicates, verbs, trained_verbs, place_words, [word.name for word in taught]
+        )
         self._words: dict[tuple[Vocabulary, torch.device], Words] = {}
 
     def describe_boxes(self, scenes: Scenes) -> BoxDescriptions:
         words, terms = self.words(scenes.vocabulary), self.prior.describe_boxes(scenes)
+        if words.taught and len(scenes.images) and self.photo_encoder.name not in scenes.features:
+            embeddings = torch.stack([self.photo_encoder(image) for image in scenes.images])
+            scenes.features[self.photo_encoder.name] = embeddings
         evidence = None
         if words.verbs and len(scenes.images):
             evidence = self._gather_evidence(scenes, words, terms)
@@ -124,6 +135,10 @@ class VerifiedScorer(PairScorer):
             priors = unchecked.where(words.is_trained, contact[:, None])
             checked = self.verifier(priors, values.nan_to_num(), words.is_trained, words.verb_ids)
             logits[:, words.columns] = unchecked.where(values[..., 0].isnan(), checked)
+        for word, roles in words.taught:
+            embeddings = scenes.features.get(self.photo_encoder.name)
+            taught = word(roles, scenes, pairs, scores.features, embeddings)
+            logits = taught.where(roles.columns, logits)
         return PairScores(F.pad(logits, (1, 0)), scores.features)
 
     def words(self, vocabulary: Vocabulary) -> Words:
@@ -154,6 +169,7 @@ class VerifiedScorer(PairScorer):
             unlisted = closed_verbs.difference(verifier.verbs_by_object.get(name, ()))
             offsets[row, [i for i in columns if readings[i].verb in unlisted]] += UNLISTED_OFFSET
         is_scenery = weights.new_tensor([name in self.scenery for name in nearest])
+        taught = [(word, word.roles(vocabulary, nearest)) for word in self.taught]
         return Words(
             weights=weights,
             offsets=offsets,
@@ -164,6 +180,7 @@ class VerifiedScorer(PairScorer):
             open_verbs=[verb for verb in dict.fromkeys(verbs) if verb not in closed_verbs],
             agents=weights.new_tensor([x in self.agents for x in nearest]).nonzero()[:, 0],
             contact_offsets=SCENERY_OFFSET * is_scenery,
+            taught=[(word, roles) for word, roles in taught if roles.columns.any()],
         )
 
     @torch.no_grad()
