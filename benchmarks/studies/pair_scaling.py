@@ -14,6 +14,10 @@ from benchmarks.rows.reldn import all_logits, paper_sized_model, random_boxes, s
 from sgg_plugin.layers.linear import fast_linear
 from sgg_plugin.layers.ranking import all_pairs
 
+ONEDNN_FLOPS = {
+    torch.ops.mkldnn._linear_pointwise: lambda rows, weight, *_, **__: 2 * rows.numel() * weight[0]
+}
+
 
 def best_time(work, repeat=2):
     return min(timeit.repeat(work, number=1, repeat=repeat))
@@ -44,7 +48,7 @@ def main(options):
             f"the process's peak {peak:.2f} GB"
         )
         if count == 100 and not options:
-            with FlopCounterMode(display=False) as counter:
+            with FlopCounterMode(display=False, custom_mapping=ONEDNN_FLOPS) as counter:
                 score()
             print(f"  {counter.get_total_flops() / seconds / rate:.0%} of the matrix rate")
 

@@ -24,5 +24,6 @@ def fuse_for_inference(network: Any) -> Any:
                 )
                 setattr(parent, name, nn.Identity())
         if PREFERS_ONEDNN and isinstance(parent, nn.Conv2d) and parent.kernel_size == (1, 1):
-            parent.dilation = (2, 2)  # see `fast_linear`
+            # Dilation cannot affect a 1 x 1 kernel, but without it one thread is sent to MKL.
+            parent.dilation = (2, 2)
     return use_fast_linear(network).to(memory_format=torch.channels_last).requires_grad_(False)
