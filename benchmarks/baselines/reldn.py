@@ -1,11 +1,16 @@
-"""RelDN as published: every pair pooled and scored in full, and a loop for each loss."""
+"""RelDN as published: every pair pooled and scored in full, and a loop for each loss.
+
+Its linear layers have the scorer's own kernels. RoIAlign is detectron2's.
+"""
 
 import torch
 from detectron2.modeling.poolers import ROIPooler
 from detectron2.structures import Boxes, pairwise_iou
 from torch.nn import functional as F
 
-PAIRS_AT_ONCE = 2048  # all 9,900 at once is slower, and needs gigabytes
+from sgg_plugin.layers.linear import fast_linear
+
+PAIRS_AT_ONCE = 512  # the fastest at inference; for a backward pass, all at once is
 
 
 class PlainScorer:
@@ -15,31 +20,38 @@ class PlainScorer:
         self.scorer, visual = scorer, scorer.visual
         scales = [1 / shape.stride for shape in visual.shapes.values()]
         self.pooler = ROIPooler(visual.pool_size, scales, 2, "ROIAlignV2")
+        # In the pooler's order, so that its output needs no copy.
+        self.first_weights = {
+            head: head[0].weight.unflatten(1, (-1, head.channels)).mT.flatten(1)
+            for head in [*visual.end_heads, visual.union_head]
+        }
 
     def __call__(self, scenes, pairs):
         visual = self.scorer.visual
         # The published code also pools the two ends again for each pair. This is kinder to it.
         pooled = self.pool(scenes.features, scenes.boxes, scenes.image_index)
-        subjects, objects = (two_layers(head, pooled) for head in visual.end_heads)
+        subjects, objects = (self.box_head(head, pooled) for head in visual.end_heads)
         union_features = scenes.features
         if visual.second_backbone is not None:
             union_features = visual.second_backbone(scenes.images).features
 
         logits = []
-        for s, o in (chunk.unbind(1) for chunk in pairs.split(PAIRS_AT_ONCE)):
+        for chunk in [pairs] if torch.is_grad_enabled() else pairs.split(PAIRS_AT_ONCE):
+            s, o = chunk.unbind(1)
             unions = union(scenes.boxes[s], scenes.boxes[o])
             pooled = self.pool(union_features, unions, scenes.image_index[s])
-            hidden = torch.cat([subjects[s], two_layers(visual.union_head, pooled), objects[o]], 1)
-            hidden = F.leaky_relu(linear(visual.first, hidden), 0.1)
-            hidden = F.leaky_relu(linear(visual.second, hidden), 0.1)
+            roi_features = subjects[s], self.box_head(visual.union_head, pooled), objects[o]
+            hidden = torch.cat(roi_features, dim=1)
+            hidden = F.leaky_relu(visual.first(hidden), 0.1)
+            hidden = F.leaky_relu(visual.second(hidden), 0.1)
             logits.append(
                 self.semantic(scenes.labels[s], scenes.labels[o])
                 + self.spatial(
                     scenes.boxes[s], scenes.boxes[o], scenes.image_sizes[scenes.image_index[s]]
                 )
-                + linear(visual.output, hidden)
-                + linear(visual.skips[0], subjects[s])
-                + linear(visual.skips[1], objects[o])
+                + visual.output(hidden)
+                + visual.skips[0](subjects[s])
+                + visual.skips[1](objects[o])
             )
         return torch.cat(logits)
 
@@ -47,7 +59,10 @@ class PlainScorer:
         """`boxes` must be in order of image."""
         maps = [features[name] for name in self.scorer.visual.shapes]
         by_image = [Boxes(boxes[image_index == image]) for image in range(len(maps[0]))]
-        return self.pooler(maps, by_image).permute(0, 2, 3, 1).flatten(1)
+        return self.pooler(maps, by_image).flatten(1)
+
+    def box_head(self, head, pooled):
+        return head[2](fast_linear(pooled, self.first_weights[head], head[0].bias).relu())
 
     def semantic(self, subject_labels, object_labels):
         module = self.scorer.semantic
@@ -56,16 +71,8 @@ class PlainScorer:
     def spatial(self, s, o, image_sizes):
         u, module = union(s, o), self.scorer.spatial
         parts = delta(s, o), delta(s, u), delta(u, o), place(s, image_sizes), place(o, image_sizes)
-        hidden = F.leaky_relu(linear(module.hidden[0], torch.cat(parts, dim=1)), 0.1)
-        return linear(module.output, F.leaky_relu(linear(module.hidden[2], hidden), 0.1))
-
-
-def linear(layer, inputs):
-    return F.linear(inputs, layer.weight, layer.bias)
-
-
-def two_layers(head, pooled):
-    return linear(head[2], linear(head[0], pooled).relu())
+        hidden = F.leaky_relu(module.hidden[0](torch.cat(parts, dim=1)), 0.1)
+        return module.output(F.leaky_relu(module.hidden[2](hidden), 0.1))
 
 
 def union(a, b):

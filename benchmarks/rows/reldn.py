@@ -86,21 +86,25 @@ def head_training_step(device):
         targets = match_pairs(scenes, [20], [relations], overlapping_only=True)
         return targets, model.sampler(targets)
 
-    def with_gradients(losses):
-        return losses, *torch.autograd.grad(losses.sum(), trained, materialize_grads=True)
+    def with_gradients(losses, leaves):
+        return losses, *torch.autograd.grad(losses.sum(), leaves, materialize_grads=True)
 
     def tuned():
-        return with_gradients(torch.stack(list(scorer.losses(scenes, *sample()).values())))
+        losses = scorer.losses(scenes, *sample())
+        return with_gradients(torch.stack(list(losses.values())), trained)
 
     # The baseline is handed the same samples ready-made, so that the results can be compared.
     targets, main = sample()
     samples = [mask[0] for mask in (main, *scorer.contrastive.sample(targets))]
+    twin = plain.PlainScorer(scorer)
+    reordered = {head[0].weight: weight for head, weight in twin.first_weights.items()}
+    leaves = [reordered.get(tensor, tensor) for tensor in trained]
 
     def baseline():
-        plain_scorer = plain.PlainScorer(scorer)
-        return with_gradients(plain.training_losses(plain_scorer, scenes, relations, samples))
+        return with_gradients(plain.training_losses(twin, scenes, relations, samples), leaves)
 
     def agree(actual, expected):  # a ReLU at its kink may fall either way, so compare in the norm
+        expected = expected[0], *torch.autograd.grad(leaves, trained, expected[1:])
         return all((a - b).norm() <= 0.01 * b.norm() for a, b in zip(actual, expected, strict=True))
 
     return Comparison(tuned, baseline, agree)
