@@ -1,17 +1,22 @@
 """Relation Networks as published (Hu et al., 2018), reading the weights of our modules.
 
 Like the authors' code, it builds the geometry embedding once for the whole head, batches the
-heads and the classes, and projects the values after the weighted sum.
+heads and the classes, and projects the values after the weighted sum. Its linear layers and its
+batched products have the same kernels as ours.
 """
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 from torchvision.ops import box_iou
 
+from sgg_plugin.layers.linear import fast_bmm
 
-def linear(layer, inputs: Tensor) -> Tensor:
-    return F.linear(inputs, layer.weight, layer.bias)
+
+def matmul(left: Tensor, right: Tensor) -> Tensor:
+    """(..., M, K) @ (..., K, N)."""
+    batch = left.shape[:-2]
+    left, right = (x.expand(*batch, -1, -1)[None].flatten(0, -3) for x in (left, right))
+    return fast_bmm(left, right).view(*batch, left.shape[1], right.shape[2])
 
 
 def sines_and_cosines(values: Tensor, frequencies: int) -> Tensor:
@@ -33,13 +38,13 @@ def relation_module(module, features: Tensor, embedding: Tensor) -> Tensor:
     """`features` (..., N, D), of which the first M are keys, and `embedding` (..., N, M, 64)."""
     heads, (count, key_count) = module.num_heads, embedding.shape[-3:-1]
     key_features = features[..., :key_count, :]
-    queries = linear(module.query, features).unflatten(-1, (heads, -1)).transpose(-2, -3)
-    keys = linear(module.key, key_features).unflatten(-1, (heads, -1)).transpose(-2, -3)
-    appearance = queries @ keys.mT / queries.shape[-1] ** 0.5
-    geometry = linear(module.geometry, embedding).relu().movedim(-1, -3)
+    queries = module.query(features).unflatten(-1, (heads, -1)).transpose(-2, -3)
+    keys = module.key(key_features).unflatten(-1, (heads, -1)).transpose(-2, -3)
+    appearance = matmul(queries, keys.mT) / queries.shape[-1] ** 0.5
+    geometry = module.geometry(embedding).relu().movedim(-1, -3)
     weights = (appearance + geometry.clamp(min=1e-6).log()).softmax(dim=-1)
-    sums = (weights.flatten(-3, -2) @ key_features).unflatten(-2, (heads, count))
-    values = sums @ module.value.weight.unflatten(0, (heads, -1)).mT
+    sums = matmul(weights.flatten(-3, -2), key_features).unflatten(-2, (heads, count))
+    values = matmul(sums, module.value.weight.unflatten(0, (heads, -1)).mT)
     return values.transpose(-2, -3).flatten(-2) + module.value.bias
 
 
@@ -60,10 +65,10 @@ def rescore(network, features: Tensor, scores: Tensor, boxes: Tensor) -> tuple[T
     scores, order = scores.T.topk(min(network.boxes_per_class, len(scores)))
     boxes = boxes.transpose(0, 1).gather(1, order[..., None].expand(-1, -1, 4)).detach()
     ranks = sines_and_cosines(torch.arange(order.shape[1]).to(features), 512)
-    embedded = linear(network.feature_embedding, features)[order]
-    embedded = embedded + linear(network.rank_embedding, ranks)
+    embedded = network.feature_embedding(features)[order]
+    embedded = embedded + network.rank_embedding(ranks)
     context = relation_module(network.relation, embedded, geometry_embedding(boxes, boxes))
-    keep = linear(network.classifier, (embedded + context).relu()).sigmoid()
+    keep = network.classifier((embedded + context).relu()).sigmoid()
     return boxes, scores[..., None] * keep
 
 

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from benchmarks.baselines import relation_networks as published
 from benchmarks.harness import Comparison
+from sgg_plugin.layers.linear import use_fast_linear
 from sgg_plugin.modeling.roi_heads import DuplicateRemoval, RelationBoxHead
 from sgg_plugin.modeling.roi_heads.duplicate_removal import Candidates
 
@@ -25,7 +26,7 @@ def relation_head(device: str, proposals: int = 300) -> Comparison:
     head = RelationBoxHead(ShapeSpec(channels=1, height=1, width=1), fc_dims=[WIDTH, WIDTH])
     for [module] in head.relations:
         nn.init.normal_(module.value.weight, std=0.01)
-    head.to(device).requires_grad_(False)
+    use_fast_linear(head).to(device).requires_grad_(False)
     features = torch.randn(proposals, WIDTH).to(device)
     boxes = random_boxes(proposals).to(device)
     head.fcs = [nn.Identity(), nn.Identity()]
@@ -42,7 +43,7 @@ def duplicate_removal(
     """The worst case: every class has a score high enough to escape pruning."""
     torch.manual_seed(0)
     network = DuplicateRemoval(WIDTH, boxes_per_class=boxes_per_class)
-    network.to(device).requires_grad_(False)
+    use_fast_linear(network).to(device).requires_grad_(False)
     features = torch.randn(proposals, WIDTH).relu().to(device)
     scores = (3 * torch.randn(proposals, CLASSES + 1)).softmax(dim=1)[:, :-1].to(device)
     boxes = random_boxes(proposals, box_classes).to(device)

@@ -4,6 +4,7 @@
 
 The weights are random, so the classifier's bias decides how many classes escape pruning. The two
 detectors differ only in their ROI heads, which are therefore timed apart from the shared rest.
+The plain detector gets the same fast linear layers as `RelationROIHeads`.
 """
 
 import argparse
@@ -17,6 +18,7 @@ from detectron2.config import LazyCall as L
 from detectron2.config import instantiate
 from tabulate import tabulate
 
+from sgg_plugin.layers.linear import use_fast_linear
 from sgg_plugin.modeling.roi_heads import DuplicateRemoval, RelationBoxHead, RelationROIHeads
 
 
@@ -52,7 +54,7 @@ def overhead(proposals):
         del config.roi_heads[key]
     config.pixel_std = [58.0] * 3  # keeps a network with random weights finite
     config.proposal_generator.post_nms_topk = (proposals, proposals)
-    model = instantiate(config).eval()
+    model = use_fast_linear(instantiate(config)).eval()
     images = model.preprocess_image([{"image": torch.rand(3, 800, 1200) * 255}])
 
     def propose():
@@ -63,9 +65,9 @@ def overhead(proposals):
     assert len(inputs[2][0]) == proposals
     cases = [(8, True), (80, True), (8, False), (80, False)]
     per_class = 100 if proposals <= 300 else 150
-    heads = [model.roi_heads, *(relation_heads(config.roi_heads, *it, per_class) for it in cases)]
-    works = [propose, *(partial(each, *inputs) for each in heads)]
-    shared, standard, *ours = best_seconds(works, repeats=5)
+    variants = [relation_heads(config.roi_heads, *case, per_class) for case in cases]
+    works = [propose, *(partial(heads, *inputs) for heads in [model.roi_heads, *variants])]
+    shared, standard, *with_relations = best_seconds(works, repeats=5)
     return [
         {
             "proposals": proposals,
@@ -75,7 +77,7 @@ def overhead(proposals):
             "added ms": 1000 * (seconds - standard),
             "added %": 100 * (seconds - standard) / (shared + standard),
         }
-        for (classes, shared_boxes), seconds in zip(cases, ours, strict=True)
+        for (classes, shared_boxes), seconds in zip(cases, with_relations, strict=True)
     ]
 
 

@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 from benchmarks.baselines import relation_networks as published
-from sgg_plugin.layers.geometry_embedding import favour_near_boxes, geometry_log_weights
+from sgg_plugin.layers.geometry_embedding import favour_near_boxes, geometry_weights
 from tests.relation_helpers import assert_same_values_and_gradients, random_boxes, randomised
 
 
@@ -21,35 +21,45 @@ def test_a_worked_pair():
     reader = nn.Linear(64, 64).double()
     nn.init.eye_(reader.weight)
     nn.init.constant_(reader.bias, 2)
-    [log_weights] = geometry_log_weights(boxes, [reader])
-    assert (log_weights[:, 0, 0, 1].exp() - 2).tolist() == pytest.approx(expected)
+    weights = geometry_weights(boxes, boxes, reader)
+    assert (weights[:, 0, 0, 1] - 2).tolist() == pytest.approx(expected)
     assert published.geometry_embedding(boxes, boxes)[0, 0, 1].tolist() == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("count", [1, 7, 150], ids=["single", "one chunk", "two chunks"])
-def test_equals_the_published_formula(count):
+@pytest.mark.parametrize(("queries", "keys"), [(1, 1), (7, 7), (3, 40)])
+def test_equals_the_published_formula(queries, keys):
     torch.manual_seed(0)
-    boxes = random_boxes(2, count)
-    layers = nn.ModuleList(randomised(nn.Linear(64, heads)) for heads in (3, 2))
-    embedding = published.geometry_embedding(boxes, boxes)
-    expected = torch.cat([layer(embedding).movedim(-1, 0) for layer in layers]).clamp(min=1e-6)
-    ours = torch.cat(geometry_log_weights(boxes, list(layers))).exp()
-    with torch.no_grad():
-        torch.testing.assert_close(torch.cat(geometry_log_weights(boxes, list(layers))).exp(), ours)
-    assert_same_values_and_gradients(ours, expected, list(layers.parameters()))
+    boxes, layer = random_boxes(2, keys), randomised(nn.Linear(64, 3))
+    embedding = published.geometry_embedding(boxes[:, :queries], boxes)
+    expected = layer(embedding).movedim(-1, 0).clamp(min=1e-6)
+    actual = geometry_weights(boxes[:, :queries], boxes, layer)
+    assert_same_values_and_gradients(actual, expected, list(layer.parameters()))
+
+
+def test_float32_is_as_precise_as_the_published_formula():
+    torch.manual_seed(0)
+    boxes, layer = random_boxes(1, 300).float(), nn.Linear(64, 4)
+
+    def formula(boxes):
+        return layer(published.geometry_embedding(boxes, boxes)).movedim(-1, 0).clamp(min=1e-6)
+
+    results = geometry_weights(boxes, boxes, layer), formula(boxes)
+    layer.double()
+    error, published_error = ((x - formula(boxes.double())).abs().max() for x in results)
+    assert error < 2 * published_error
 
 
 def test_autocast_leaves_the_angles_in_float32():
     torch.manual_seed(0)
     boxes, layer = random_boxes(1, 9).float(), nn.Linear(64, 4)
     with torch.autocast("cpu", torch.bfloat16):
-        [under_autocast] = geometry_log_weights(boxes, [layer])
-    assert torch.equal(under_autocast, geometry_log_weights(boxes, [layer])[0])
+        under_autocast = geometry_weights(boxes, boxes, layer)
+    assert torch.equal(under_autocast, geometry_weights(boxes, boxes, layer))
 
 
 def test_boxes_get_no_gradient():
     boxes = random_boxes(1, 4).requires_grad_()
-    geometry_log_weights(boxes, [nn.Linear(64, 2)])[0].sum().backward()
+    geometry_weights(boxes, boxes, nn.Linear(64, 2)).sum().backward()
     assert boxes.grad is None
 
 
@@ -58,5 +68,5 @@ def test_heads_that_favour_near_boxes_see_a_duplicate_but_not_a_distant_box():
     nn.init.zeros_(layer.weight)
     favour_near_boxes(layer)
     boxes = torch.tensor([[[0, 0, 50, 50], [1, 1, 51, 51], [15, 2, 65, 52], [60, 60, 110, 110.0]]])
-    [log_weights] = geometry_log_weights(boxes, [layer])
-    assert (log_weights[:, 0, 0].exp() > 1e-5).sum(dim=0).tolist() == [4, 4, 2, 0]
+    weights = geometry_weights(boxes, boxes, layer)
+    assert (weights[:, 0, 0] > 1e-5).sum(dim=0).tolist() == [4, 4, 2, 0]

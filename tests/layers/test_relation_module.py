@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from benchmarks.baselines import relation_networks as published
 from sgg_plugin.errors import SggError
+from sgg_plugin.layers import linear, relation_module
 from sgg_plugin.layers.relation_module import RelationModule
 from tests.relation_helpers import (
     assert_every_gradient_is_finite,
@@ -43,11 +44,27 @@ def test_equals_the_published_form(seed, count, key_dim, data):
     is_key = (torch.arange(count) < keys).expand(2, -1)
     embedding = published.geometry_embedding(boxes, boxes[:, :keys])
     expected = published.relation_module(module, features, embedding)
-    with torch.no_grad():  # the fused kernel, if key_dim is 4
+    with torch.no_grad():  # works in place
         torch.testing.assert_close(module(features, boxes, is_key), expected)
     assert_same_values_and_gradients(
         module(features, boxes, is_key), expected, [features, *module.parameters()], 1e-6
     )
+
+
+@pytest.mark.parametrize("dim", [12, 96], ids=["narrow values", "wide values"])
+def test_chunks_of_queries_and_one_head_at_a_time_change_nothing(monkeypatch, dim):
+    monkeypatch.setattr(linear, "PREFERS_ONEDNN", True)
+    monkeypatch.setattr(linear, "_MIN_REPEATED_PRODUCTS", 1)
+    monkeypatch.setattr(relation_module, "pairs_per_chunk", lambda device: 1)
+    torch.manual_seed(0)
+    module, boxes = RelationModule(dim, num_heads=3), random_boxes(2, 40).float()
+    torch.nn.init.ones_(module.geometry.bias)  # far from the floor, where float32 would be noise
+    features = (10 * torch.randn(2, 40, dim)).requires_grad_()
+    actual = module(features, boxes, (torch.arange(40) < 33).expand(2, -1))
+    monkeypatch.setattr(linear, "PREFERS_ONEDNN", False)
+    embedding = published.geometry_embedding(boxes, boxes[:, :33])
+    expected = published.relation_module(module, features, embedding)
+    assert_same_values_and_gradients(actual, expected, [features, *module.parameters()], 1e-3)
 
 
 @given(seeds, box_counts)

@@ -9,10 +9,11 @@ Each becomes 8 sines and 8 cosines. Only a linear map ever reads those 64 values
 applied here and the (N, N, 64) tensor is never built.
 """
 
-import math
-
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
+
+from .linear import fast_bmm
 
 FREQUENCIES = 8
 EMBEDDING_DIM = 4 * 2 * FREQUENCIES
@@ -20,24 +21,12 @@ _ANGLE_SCALE = 100.0
 _MIN_OFFSET = 1e-3
 _MIN_SIZE = 1e-6
 _MIN_WEIGHT = 1e-6
-_MIN_QUERIES = 16
 
 
 def sinusoids(values: Tensor, frequencies: int) -> Tensor:
-    """The sines, then the cosines, of `values / 1000^(k / frequencies)` for each k.
-
-    Args:
-        values: (A, ...).
-
-    Returns:
-        (A, 2 * frequencies, ...).
-    """
-    steps = torch.arange(2 * frequencies, dtype=values.dtype, device=values.device)
-    steps = steps.view(-1, *[1] * (values.dim() - 1))
-    rates = 1000.0 ** -(steps % frequencies / frequencies)
-    # A cosine is a sine a quarter turn on, so one pass fills both halves.
-    phases = (steps / frequencies).floor() * (math.pi / 2)
-    return (values.unsqueeze(1) * rates).add_(phases).sin_()
+    """(..., 2 * frequencies): the sines, then the cosines, of `values / 1000^(k / frequencies)`."""
+    angles = values[..., None] * _rates(frequencies, values)
+    return torch.cat([angles.sin(), angles.cos()], dim=-1)
 
 
 @torch.no_grad()
@@ -51,66 +40,77 @@ def favour_near_boxes(projection: nn.Linear) -> None:
     projection.bias.copy_(-strength * torch.linspace(0.5, 1.3, projection.out_features))
 
 
-def pairs_per_chunk(device: torch.device) -> int:
-    """How many box pairs to work on at once: few enough for a CPU's cache, or many for a GPU."""
-    return 2**15 if device.type == "cpu" else 2**21
-
-
-def geometry_log_weights(boxes: Tensor, projections: list[nn.Linear]) -> list[Tensor]:
-    """`log max(projection(embedding), 1e-6)` of each ordered pair, for each projection.
+def geometry_weights(query_boxes: Tensor, key_boxes: Tensor, projection: nn.Linear) -> Tensor:
+    """`max(projection(embedding), 1e-6)` for each query and key.
 
     Args:
-        boxes: (B, N, 4) as x1, y1, x2, y2. They get no gradient.
-        projections: maps from `EMBEDDING_DIM` values to H heads. They share the embedding.
+        query_boxes, key_boxes: (B, N, 4) and (B, M, 4) as x1, y1, x2, y2. They get no gradient.
+        projection: from `EMBEDDING_DIM` values to H heads.
 
     Returns:
-        One (H, B, N queries, N keys) for each projection, in float32 or better.
+        (H, B, N, M), in float32 or better.
     """
-    if not projections:
-        return []
     # Angles reach 700 radians, where a half-precision number has no fraction left.
-    dtype = torch.promote_types(projections[0].weight.dtype, torch.float32)
-    with torch.autocast(boxes.device.type, enabled=False):
-        weight = torch.cat([projection.weight for projection in projections]).to(dtype)
-        bias = torch.cat([projection.bias for projection in projections]).to(dtype)
-        log_weights = _log_weights(boxes.detach().to(dtype), weight, bias)
-    return list(log_weights.split([projection.out_features for projection in projections]))
+    dtype = torch.promote_types(projection.weight.dtype, torch.float32)
+    with torch.autocast(key_boxes.device.type, enabled=False):
+        centres, sizes = _centres_and_sizes(query_boxes.detach().to(dtype))
+        key_centres, key_sizes = _centres_and_sizes(key_boxes.detach().to(dtype))
+        weight = projection.weight.to(dtype).view(-1, 2, 2, 2, FREQUENCIES).transpose(2, 3)
+        offset_weight, size_weight = weight.flatten(3).unbind(dim=1)  # (H, sine or cosine, 16)
+        # A sine is twice its term, and a cosine twice its term less 1.
+        terms = _offset_terms(centres, key_centres, sizes)
+        by_offset = fast_bmm(2 * offset_weight.flatten(1)[None], terms.flatten(1)[None])
+        bias = projection.bias - offset_weight[:, 1].sum(dim=1)
+        by_size = fast_bmm(*_size_factors(sizes, key_sizes, size_weight, bias))
+    by_size = by_size.unflatten(1, (len(bias), sizes.shape[2])).transpose(0, 1)
+    return by_offset.view(by_size.shape).add_(by_size).clamp_(min=_MIN_WEIGHT)
 
 
-def _log_weights(boxes: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    heads, (batch, count, _) = len(weight), boxes.shape
+def _centres_and_sizes(boxes: Tensor) -> tuple[Tensor, Tensor]:
+    """(B, N, 4) -> two of (2, B, N)."""
     low, high = boxes.permute(2, 0, 1).contiguous().chunk(2)
-    centres, sizes = (low + high) / 2, (high - low).clamp(min=_MIN_SIZE)  # (2, B, N)
-    offset_weight, size_weight = weight.chunk(2, dim=1)
-    query_factors, key_factors = _size_factors(sizes, size_weight)
-
-    def weights_of(queries: slice) -> Tensor:
-        offsets = (centres[:, :, queries, None] - centres[:, :, None]).abs_()
-        offsets = offsets.div_(sizes[:, :, queries, None]).clamp_(min=_MIN_OFFSET).log_()
-        embedded = sinusoids(offsets.mul_(_ANGLE_SCALE), FREQUENCIES).flatten(0, 1)
-        weights = (query_factors[:, :, queries] @ key_factors).flatten(1)
-        weights = weights.addmm_(offset_weight, embedded.flatten(1)).add_(bias[:, None])
-        return weights.view(heads, *offsets.shape[1:]).clamp_(min=_MIN_WEIGHT)
-
-    step = max(_MIN_QUERIES, pairs_per_chunk(boxes.device) // max(1, batch * count))
-    chunks = [slice(start, start + step) for start in range(0, max(1, count), step)]
-    if query_factors.requires_grad:
-        return torch.cat([weights_of(queries).log() for queries in chunks], dim=2)
-    log_weights = boxes.new_empty(heads, batch, count, count)
-    for queries in chunks:
-        torch.log(weights_of(queries), out=log_weights[:, :, queries])
-    return log_weights
+    return (low + high) / 2, (high - low).clamp(min=_MIN_SIZE)
 
 
-def _size_factors(sizes: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
-    """(H, B, N, 32) and (B, 32, N), whose product is the weighted embedding of the size ratios.
+def _offset_terms(centres: Tensor, key_centres: Tensor, sizes: Tensor) -> Tensor:
+    """(32, B, N, M): `sin(a) / 2`, then `(cos(a) + 1) / 2`, for the 8 angles of both offsets.
+
+    With t = tan(a / 2) these are t / (1 + t^2) and 1 / (1 + t^2), so one tangent yields both.
+    """
+    offsets = (centres[..., None] - key_centres[:, :, None]).abs_().div_(sizes[..., None])
+    offsets = offsets.clamp_(min=_MIN_OFFSET).log_()
+    rates = _ANGLE_SCALE / 2 * _rates(FREQUENCIES, offsets)
+    sines, cosines = terms = offsets.new_empty(2, 2, FREQUENCIES, *offsets.shape[1:])
+    tangents = torch.mul(offsets[:, None], rates[:, None, None, None], out=sines).tan_()
+    torch.addcmul(tangents.new_ones(()), tangents, tangents, out=cosines).reciprocal_()
+    sines.mul_(cosines)
+    return terms.flatten(0, 2)
+
+
+def _size_factors(
+    sizes: Tensor, key_sizes: Tensor, weight: Tensor, bias: Tensor
+) -> tuple[Tensor, Tensor]:
+    """(B, H * N, 33) and (B, 33, M), whose product is `bias` plus the size ratios' weighted part.
 
     A log ratio is a difference a - b of two per-box values, and
     u sin(a - b) + v cos(a - b) = (v sin a - u cos a) sin b + (u sin a + v cos a) cos b.
     """
-    embedded = sinusoids(_ANGLE_SCALE * sizes.log(), FREQUENCIES).permute(2, 3, 0, 1)
-    sin, cos = embedded.contiguous().chunk(2, dim=-1)  # (B, N, 2, 8)
-    u, v = weight.view(-1, 1, 1, 2, 2 * FREQUENCIES).chunk(2, dim=-1)
-    query_factors = torch.cat([v, u], -1) * torch.cat([sin, sin], -1)
-    query_factors = query_factors.addcmul(torch.cat([-u, v], -1), torch.cat([cos, cos], -1))
-    return query_factors.flatten(3), embedded.flatten(2).mT
+    (sin, cos), key_terms = _size_terms(sizes).chunk(2, dim=2), _size_terms(key_sizes)
+    sin, cos, key_terms = (
+        F.pad(x, (0, 1), value=1) for x in (sin.repeat(1, 1, 2), cos.repeat(1, 1, 2), key_terms)
+    )
+    u, v = weight.unbind(dim=1)
+    for_sin, for_cos = torch.cat([v, u, bias[:, None]], 1), F.pad(torch.cat([-u, v], 1), (0, 1))
+    query_factors = (for_sin[:, None] * sin[:, None]).addcmul_(for_cos[:, None], cos[:, None])
+    return query_factors.flatten(1, 2), key_terms.mT
+
+
+def _size_terms(sizes: Tensor) -> Tensor:
+    """(2, B, N) -> (B, N, 32): the sines, then the cosines, of the log width and height."""
+    terms = sinusoids(_ANGLE_SCALE * sizes.log(), FREQUENCIES).unflatten(3, (2, FREQUENCIES))
+    return terms.permute(1, 2, 3, 0, 4).flatten(2)
+
+
+def _rates(frequencies: int, like: Tensor) -> Tensor:
+    steps = torch.arange(frequencies, dtype=like.dtype, device=like.device)
+    return 1000.0 ** -(steps / frequencies)

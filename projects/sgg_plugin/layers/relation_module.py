@@ -1,11 +1,17 @@
 """Attention among the boxes of an image, by appearance and geometry (Hu et al., 2018)."""
 
+import math
+from collections.abc import Iterable, Iterator
+
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from ..errors import SggError
-from .geometry_embedding import EMBEDDING_DIM, geometry_log_weights
+from .geometry_embedding import EMBEDDING_DIM, geometry_weights
+from .linear import fast_bmm, is_large_product
+
+_MIN_QUERIES = 16
+_MIN_COLUMNS = 32
 
 
 class RelationModule(nn.Module):
@@ -46,8 +52,7 @@ class RelationModule(nn.Module):
         Returns:
             (B, N, dim); zero for an image without keys.
         """
-        [log_weights] = geometry_log_weights(boxes, [self.geometry])
-        return attend(*self.project(features), log_weights, is_key)
+        return attend(*self.project(features), self.geometry_weights(boxes), is_key)
 
     def project(self, features: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The queries, keys and values of features (..., dim), each (heads, ..., width)."""
@@ -57,38 +62,72 @@ class RelationModule(nn.Module):
         )
         return queries, keys, values
 
+    def geometry_weights(self, boxes: Tensor) -> Iterator[Tensor]:
+        """(H, B, n, N) for each few of `boxes` (B, N, 4) as queries, and all of them as keys."""
+        step = max(_MIN_QUERIES, pairs_per_chunk(boxes.device) // max(1, boxes.shape[:2].numel()))
+        return (geometry_weights(chunk, boxes, self.geometry) for chunk in boxes.split(step, dim=1))
+
 
 def attend(
-    queries: Tensor, keys: Tensor, values: Tensor, log_weights: Tensor, is_key: Tensor | None
+    queries: Tensor, keys: Tensor, values: Tensor, geometry: Iterable[Tensor], is_key: Tensor | None
 ) -> Tensor:
     """The attention of `RelationModule`, for callers that share work between its inputs.
 
     Args:
         queries, keys, values: (H, B, N, width), from `RelationModule.project`.
-        log_weights: (H, B, N, N), from `geometry_log_weights`.
+        geometry: (H, B, n, N) for consecutive queries, from `RelationModule.geometry_weights`.
         is_key: (B, N), or None if every box is a key.
 
     Returns:
         (B, N, H * width of the values).
     """
+    output_dtype, dtype = values.dtype, torch.promote_types(values.dtype, torch.float32)
+    # In base 2, because `exp2` is several times faster than `exp`.
+    queries = queries.to(dtype) * (queries.shape[-1] ** -0.5 / math.log(2))
+    keys, values, mask = keys.to(dtype).contiguous(), values.to(dtype).contiguous(), None
     if is_key is not None:
         # A softmax over nothing is NaN, so an image without keys averages zeros instead.
-        hidden = ~is_key & is_key.any(dim=1, keepdim=True)
-        log_weights = log_weights.masked_fill(hidden[:, None], -torch.inf)
+        is_hidden = ~is_key & is_key.any(dim=1, keepdim=True)
+        mask = torch.where(is_hidden, -torch.inf, 0.0).repeat(len(keys), 1)[:, None]
         values = values * is_key[..., None]
-    log_weights = log_weights.to(queries.dtype)
 
-    # On a CPU the fused kernel declines narrow values and gradients of the weights, for a fallback
-    # slower than the one below. An empty batch makes it divide by zero and abort the process.
-    if values.shape == keys.shape and not log_weights.requires_grad and values.numel():
-        mixed = F.scaled_dot_product_attention(queries, keys, values, log_weights)
-    else:
-        logits = torch.baddbmm(
-            log_weights.flatten(0, 1),
-            queries.flatten(0, 1),
-            keys.flatten(0, 1).mT,
-            alpha=queries.shape[-1] ** -0.5,
-        )
-        # Transposed, because a product with few rows is faster than one with few columns.
-        mixed = (values.mT @ logits.softmax(dim=-1).view_as(log_weights).mT).mT
-    return mixed.movedim(0, -2).flatten(-2)
+    chunks, start = [], 0
+    for weights in geometry:
+        chunk = queries.narrow(2, start, weights.shape[2]).flatten(0, 1)
+        with torch.autocast(keys.device.type, enabled=False):  # float16 would lose the 1e-6
+            mixed = _attention(
+                chunk, keys.flatten(0, 1), values.flatten(0, 1), weights.flatten(0, 1), mask
+            )
+        chunks.append(mixed.unflatten(0, keys.shape[:2]).movedim(0, -2))
+        start += weights.shape[2]
+    return torch.cat(chunks, dim=1).flatten(-2).to(output_dtype)
+
+
+def pairs_per_chunk(device: torch.device) -> int:
+    """How many box pairs to work on at once: few enough for a CPU's cache, or many for a GPU."""
+    return 2**17 if device.type == "cpu" else 2**21
+
+
+def _attention(
+    queries: Tensor, keys: Tensor, values: Tensor, weights: Tensor, mask: Tensor | None
+) -> Tensor:
+    """The mean of `values` (G, M, V) under `weights * 2^(queries . keys + mask)`, as (G, N, V).
+
+    Args:
+        queries, keys: (G, N, K) and (G, M, K).
+        weights: (G, N, M), positive.
+        mask: (G, 1, M).
+    """
+    if len(queries) > 1 and is_large_product(queries, keys.mT):  # so that one stays in the cache
+        masks = [None] * len(queries) if mask is None else mask.split(1)
+        groups = zip(*(x.split(1) for x in (queries, keys, values, weights)), masks, strict=True)
+        return torch.cat([_attention(*group) for group in groups])
+    logits = fast_bmm(queries, keys.mT)
+    if mask is not None:
+        logits += mask
+    if logits.numel():
+        logits -= logits.detach().amax(dim=2, keepdim=True)
+    shares = logits.exp2_() * weights if logits.requires_grad else logits.exp2_().mul_(weights)
+    if values.shape[2] < _MIN_COLUMNS:  # a product with few rows beats one with few columns
+        return fast_bmm(values.mT, shares.mT).mT / shares.sum(dim=2, keepdim=True)
+    return fast_bmm(shares, values) / shares.sum(dim=2, keepdim=True)

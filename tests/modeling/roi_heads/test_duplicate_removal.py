@@ -17,7 +17,7 @@ box_classes = st.sampled_from([1, CLASSES])
 counts = st.lists(st.integers(1, 9), min_size=1, max_size=3)
 
 
-def scene(seed, counts, box_classes, classes=CLASSES, boxes_per_class=6):
+def scene(seed, counts, box_classes, classes=CLASSES, boxes_per_class=8):
     torch.manual_seed(seed)
     network = DuplicateRemoval(
         10, boxes_per_class=boxes_per_class, class_threshold=0.3, dim=8, num_heads=2, key_dim=4
@@ -63,7 +63,7 @@ def test_loss_equals_the_published_one(seed, counts, box_classes):
 @pytest.mark.parametrize("box_classes", [1, CLASSES])
 def test_recomputing_in_chunks_changes_nothing(monkeypatch, box_classes):
     monkeypatch.setattr(duplicate_removal, "_MAX_STORED_PAIRS", 0)
-    monkeypatch.setattr(duplicate_removal, "pairs_per_chunk", lambda device: 54)
+    monkeypatch.setattr(duplicate_removal, "pairs_per_chunk", lambda device: 3 * 8 * 8)
     assert_loss_is_the_published_one(*scene(0, [9, 4], box_classes))
 
 

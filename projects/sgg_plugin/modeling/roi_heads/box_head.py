@@ -9,10 +9,8 @@ from detectron2.modeling.roi_heads import FastRCNNConvFCHead
 from torch import Tensor, nn
 
 from ...errors import SggError
-from ...layers.geometry_embedding import geometry_log_weights
-from ...layers.linear import use_fast_linear
 from ...layers.padding import leading_mask, pad, unpad
-from ...layers.relation_module import RelationModule, attend
+from ...layers.relation_module import RelationModule
 
 
 class RelationBoxHead(FastRCNNConvFCHead):
@@ -50,7 +48,6 @@ class RelationBoxHead(FastRCNNConvFCHead):
         )
         for relation in _relations_in(self):
             nn.init.zeros_(relation.value.weight)
-        use_fast_linear(self.relations)
 
     def forward(self, pooled: Tensor, boxes: list[Tensor], key_counts: list[int]) -> Tensor:
         """The boxes' features, after attention within each image.
@@ -66,8 +63,6 @@ class RelationBoxHead(FastRCNNConvFCHead):
         counts = [len(x) for x in boxes]
         padded_boxes = pad(torch.cat(boxes), counts)
         is_key = leading_mask(key_counts, padded_boxes)
-        projections = [relation.geometry for relation in _relations_in(self)]
-        log_weights = iter(geometry_log_weights(padded_boxes, projections))
 
         for conv in self.conv_norm_relus:
             pooled = conv(pooled)
@@ -75,7 +70,7 @@ class RelationBoxHead(FastRCNNConvFCHead):
         for fc, relations in zip(self.fcs, self.relations, strict=True):
             batch = pad(fc(features), counts)
             for relation in _relations_in(relations):
-                batch = batch + attend(*relation.project(batch), next(log_weights), is_key)
+                batch = batch + relation(batch, padded_boxes, is_key)
             features = unpad(batch, counts).relu()
         return features
 

@@ -1,6 +1,6 @@
 """The network that replaces non-maximum suppression."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,15 +9,9 @@ from detectron2.structures import Boxes, Instances
 from torch import Tensor, nn
 
 from ...errors import SggError
-from ...layers.geometry_embedding import (
-    favour_near_boxes,
-    geometry_log_weights,
-    pairs_per_chunk,
-    sinusoids,
-)
-from ...layers.linear import use_fast_linear
+from ...layers.geometry_embedding import favour_near_boxes, sinusoids
 from ...layers.padding import leading_mask
-from ...layers.relation_module import RelationModule, attend
+from ...layers.relation_module import RelationModule, attend, pairs_per_chunk
 from .chunking import map_chunks
 from .duplicate_targets import keep_targets
 
@@ -100,7 +94,7 @@ class DuplicateRemoval(nn.Module):
         self.class_threshold, self.train_all_classes = class_threshold, train_all_classes
         self.feature_embedding = nn.Linear(in_features, dim)
         self.rank_embedding = nn.Linear(2 * _RANK_FREQUENCIES, dim)
-        self.relation = use_fast_linear(RelationModule(dim, num_heads, key_dim))
+        self.relation = RelationModule(dim, num_heads, key_dim)
         self.classifier = nn.Linear(dim, len(iou_thresholds))
         for layer in (self.feature_embedding, self.rank_embedding, self.classifier):
             nn.init.normal_(layer.weight, std=0.01)
@@ -198,18 +192,19 @@ class DuplicateRemoval(nn.Module):
                 _select(box_part, rows).add_(rank_part[:, None])
                 for box_part, rank_part in zip(by_box, by_rank, strict=True)
             )
+            geometry: Iterable[Tensor]
             if shared_geometry is None:
-                [log_weights] = geometry_log_weights(boxes[groups], [self.relation.geometry])
+                geometry = self.relation.geometry_weights(boxes[groups])
             else:
                 cells = rows[:, :, None] * padded_length + order[groups, None]
-                log_weights = _select(shared_geometry, cells)
+                geometry = [_select(shared_geometry, cells)]
             is_key = present[groups] if padded else None
-            context = attend(queries, keys, values, log_weights, is_key)
+            context = attend(queries, keys, values, geometry, is_key)
             return self.classifier((embedded[0] + context).relu())
 
         if by_box[0].requires_grad and pairs <= _MAX_STORED_PAIRS:
             return logits_of(slice(None))
-        step = max(1, 2 * pairs_per_chunk(order.device) // max(1, length**2))
+        step = max(1, pairs_per_chunk(order.device) // max(1, length**2))
         geometry = (
             self.relation.geometry.parameters() if shared_geometry is None else [shared_geometry]
         )
@@ -235,9 +230,10 @@ class DuplicateRemoval(nn.Module):
     def _shared_geometry(self, boxes: Tensor, pairs: int) -> Tensor | None:
         """(H, B * R * R) for all pairs of candidates, if that is less work than class by class."""
         images, length, box_classes, _ = boxes.shape
-        if box_classes > 1 or images * length**2 >= pairs:
+        # Looking a pair up costs half as much as computing it.
+        if box_classes > 1 or 2 * images * length**2 >= pairs:
             return None
-        return geometry_log_weights(boxes[:, :, 0], [self.relation.geometry])[0].flatten(1)
+        return torch.cat(list(self.relation.geometry_weights(boxes[:, :, 0])), dim=2).flatten(1)
 
 
 def _candidate_scores(candidates: Candidates) -> Tensor:

@@ -10,6 +10,7 @@ from detectron2.modeling.sampling import subsample_labels
 from detectron2.structures import Boxes, ImageList, Instances
 from torch import Tensor
 
+from ...layers.linear import use_fast_linear
 from ...layers.padding import pad
 from .box_head import RelationBoxHead
 from .config import add_relation_head_config
@@ -44,6 +45,7 @@ class RelationROIHeads(StandardROIHeads):
         super().__init__(**kwargs)
         self.duplicate_removal = duplicate_removal
         self.use_nms = use_nms
+        use_fast_linear(self)
 
     @classmethod
     def from_config(cls, cfg: CfgNode, input_shape: dict[str, ShapeSpec]) -> dict[str, Any]:
