@@ -40,6 +40,6 @@ lint: $(INSTALLED)
 	touch $@
 
 $(INSTALLED): .venv/.created setup.py
-	$(BIN)/python -m pip install --quiet --no-build-isolation --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet --no-build-isolation --editable ".[dev,video]"
 	$(BIN)/python -m pip install --quiet --no-deps sgbench==1.0.0  # its own pin would downgrade numpy
 	touch $@

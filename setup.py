@@ -58,6 +58,8 @@ setup(
             "torchvision>=0.22,<1",
             "transformers>=5,<6",
         ],
+        # Not in "models": it needs opencv-python, which pip puts over the headless one.
+        "video": ["trackers>=2.6.1,<2.7"],  # prediction/tracking.py overrides a private method
         "export": ["onnx>=1.17,<2", "onnxruntime>=1.20,<2", "onnxscript>=0.5.6,<1"],
         "pandas": ["pandas>=2,<4"],
         "dev": [

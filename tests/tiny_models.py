@@ -14,7 +14,7 @@ from sgg_plugin.modeling import GivenBoxes
 NAMES = Vocabulary(["horse", "person", "tree"], ["near", "on", "ride"])
 
 
-def _config():
+def quick_config():
     config = load_config(Path(__file__).parents[1] / "configs/quick/reldn.py")
     config.model.vocabulary = L(Vocabulary)(objects=NAMES.objects, predicates=NAMES.predicates)
     config.model.counts = None
@@ -24,7 +24,7 @@ def _config():
 def random_model(folder, seed=0):
     """A detector and a scorer that reads pixels, with random weights."""
     torch.manual_seed(seed)
-    config = _config()
+    config = quick_config()
     config.model.update(width=16, max_boxes=6)
     config.model.detector.rcnn.roi_heads.num_classes = len(NAMES.objects)
     save_model(instantiate(config.model), describe_model(config), folder)
@@ -33,7 +33,7 @@ def random_model(folder, seed=0):
 
 def prior_model(folder):
     """It reads labels alone. For a person and a horse: near 0.4, on 0.2, ride 0.3."""
-    config = _config()
+    config = quick_config()
     config.model.detector = L(GivenBoxes)()
     config.model.update(visual=False, skip=False, spatial=False, tasks=["predcls"])
     model = instantiate(config.model)

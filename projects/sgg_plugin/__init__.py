@@ -25,6 +25,8 @@ _HOMES = {
     "view": "prediction",
     "find": "search",
     "Match": "search",
+    "relation_spans": "search",
+    "Span": "search",
     "to_pandas": "visualization",
     "to_text": "visualization",
     "draw_graph": "visualization",

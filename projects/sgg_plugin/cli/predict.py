@@ -4,6 +4,7 @@ import argparse
 import gc
 import sys
 from contextlib import nullcontext
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -29,8 +30,20 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         metavar="S", type=float, help="the lowest score; 0 gives the plain ranking, untidied"
     ),
     "predicates_per_pair": dict(metavar="N", type=int, help="in the plain ranking (default: 1)"),
-    "every": dict(metavar="N", type=int, help="take every Nth frame of a video"),
+    "every": dict(
+        metavar="N",
+        type=int,
+        help="take every Nth frame of a video (default: 3 a second if tracked)",
+    ),
+    "tracking": dict(
+        action=argparse.BooleanOptionalAction,
+        help="follow objects through a video and smooth relations (the default)",
+    ),
     "pictures": dict(action=argparse.BooleanOptionalAction, help="draw each graph (the default)"),
+    "video": dict(
+        action=argparse.BooleanOptionalAction,
+        help="write annotated videos (default: as --pictures)",
+    ),
     "diagram": dict(choices=["dot", "svg"], help="write a node-link diagram of each graph"),
     "html": dict(_FLAG, help="write one page to browse the results in"),
     "features": dict(_FLAG, help="write object and pair features"),
@@ -72,19 +85,25 @@ def run(arguments: argparse.Namespace) -> int:
     options = {name: value for name in names if (value := getattr(arguments, name)) is not None}
     summary = predict_to_folder(arguments.inputs, boxes=boxes, on_graph=_print_graph, **options)
     if summary.is_main_process:
+        for name, spans in groupby(summary.spans, lambda span: span.file_name):
+            _print("\n  ".join([f"{printable(name)}, spans", *map(str, spans)]))
         print(*map(printable, _closing_lines(summary)), sep="\n", file=sys.stderr)
     return 1 if summary.skipped else 0
 
 
 def _print_graph(graph: "SceneGraph") -> None:
-    from tqdm import tqdm
-
     from ..visualization import describe
+
+    _print(describe(graph))
+
+
+def _print(text: str) -> None:
+    from tqdm import tqdm
 
     # One write, so that processes do not mix their lines.
     with tqdm.external_write_mode() if sys.stdout.isatty() else nullcontext():
         try:
-            print(f"{describe(graph)}\n", end="", flush=True)
+            print(f"{text}\n", end="", flush=True)
         except BrokenPipeError:  # the reader has gone, but the folder must still be completed
             discard_output()
 
@@ -96,6 +115,9 @@ def _closing_lines(summary: "JobSummary") -> list[str]:
     if summary.picture:
         pictures = summary.folder / "pictures"
         lines.append(f"Picture: {summary.picture}" if total == 1 else f"Pictures: {pictures}")
+    if summary.spans_file:
+        lines.append(f"Spans: {summary.spans_file}")
+    lines += [f"Video: {path}" for path in summary.videos]
     if summary.page:
         lines.append(f"Page: {summary.page}")
     if summary.unnamed_boxes:

@@ -5,6 +5,7 @@ from html import escape
 from pathlib import Path
 
 from ..graph import SceneGraph
+from ..graph.tracks import TRACK_FIELDS, TRACK_ID, TRACK_NUMBER, track_column
 from ..terminal import printable
 from .annotations import Annotations
 from .streams import open_bytes
@@ -15,6 +16,7 @@ HOLDS = {
     "frame numbers",
     "frame times",
     "objects with another's label and box",
+    *(f"{name!r} values of objects" for name in TRACK_FIELDS),
 }
 
 _CORNERS = ("x1", "y1", "x2", "y2")
@@ -33,9 +35,13 @@ _EDGE_KEYS = {"predicate": "string", "score": "double"}
 
 def write(annotations: Annotations, path: Path) -> None:
     """Write an object as a node and a relation as an edge, one image at a time."""
+    node_keys = dict(_NODE_KEYS)
+    for name in TRACK_FIELDS:
+        values = {value for graph in annotations.graphs for value in track_column(graph, name)}
+        node_keys[name] = "string" if any(isinstance(value, str) for value in values) else "long"
     keys = [
         f'<key id="{name}" for="{element}" attr.name="{name}" attr.type="{kind}"/>\n'
-        for element, kinds in (("node", _NODE_KEYS), ("edge", _EDGE_KEYS))
+        for element, kinds in (("node", node_keys), ("edge", _EDGE_KEYS))
         for name, kind in kinds.items()
     ]
     with open_bytes(path, "wb") as file:
@@ -49,10 +55,12 @@ def write(annotations: Annotations, path: Path) -> None:
 
 def _elements(graph: SceneGraph, number: int) -> Iterator[str]:
     image = _data(image=graph.file_name, frame=graph.frame, frame_seconds=graph.frame_seconds)
+    track_ids, numbers = track_column(graph, TRACK_ID), track_column(graph, TRACK_NUMBER)
     for row, box in enumerate(graph.boxes.tolist()):
         score = None if graph.object_scores is None else float(graph.object_scores[row])
         corners = dict(zip(_CORNERS, box, strict=True))
         data = _data(object=row, name=graph.labels[row], **corners, object_score=score)
+        data += _data(track_id=track_ids[row], track_number=numbers[row])
         yield f'<node id="n{number}_{row}">{image}{data}</node>\n'
     for row, (subject, object_) in enumerate(graph.pairs.tolist()):
         score = None if graph.relation_scores is None else float(graph.relation_scores[row])

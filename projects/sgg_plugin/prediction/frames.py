@@ -23,7 +23,13 @@ _DECODING_THREADS = 4
 
 @dataclass
 class Frame:
-    """One image on its way to the model, with the user's boxes for it as `annotation`."""
+    """One image on its way through the model.
+
+    Attributes:
+        annotation: the user's boxes.
+        ranking: the model's output, before selection.
+        is_stored: an earlier run made the ranking, so there is no `model_input`.
+    """
 
     source: ImageSource
     number: int | None = None
@@ -31,17 +37,18 @@ class Frame:
     seconds: float | None = None
     annotation: SceneGraph | None = None
     model_input: dict[str, Any] = field(default_factory=dict)
+    ranking: SceneGraph | None = None
+    is_stored: bool = False
 
 
 def load_frames(
     sources: Iterable[ImageSource],
-    every: int,
     prepare: Prepare,
     depth: int,
     on_error: OnError | None,
 ) -> Iterator[Frame]:
     """The usable frames in order, at most `depth` ahead. The others' errors go to `on_error`."""
-    frames = prefetch(_list_frames(sources, every), depth=1)
+    frames = prefetch(_list_frames(sources), depth=1)
     for frame in prefetch_map(partial(_load, prepare), frames, depth, _DECODING_THREADS):
         if isinstance(frame, Frame):
             yield frame
@@ -51,14 +58,13 @@ def load_frames(
             on_error(frame)
 
 
-def _list_frames(sources: Iterable[ImageSource], every: int) -> Iterator[Frame | InputError]:
+def _list_frames(sources: Iterable[ImageSource]) -> Iterator[Frame | InputError]:
     for source in sources:
         if source.problem:
             yield InputError(source.path or source.name, source.problem)
         elif source.path and source.is_video:
-            is_needed = partial(source.needs_frame, every=every)
             try:
-                for number, photo, seconds in read_frames(source.path, is_needed):
+                for number, photo, seconds in read_frames(source.path, source.needs_frame):
                     yield Frame(source, number, photo, seconds)
             except InputError as error:
                 yield error
@@ -82,7 +88,11 @@ def _load(prepare: Prepare, frame: Frame | InputError) -> Frame | InputError:
             frame.annotation = (
                 fit_boxes(annotation, frame.photo.size) if frame.photo else annotation
             )
-        frame.model_input = prepare(frame.photo, frame.annotation)
+        if source.rankings and frame.number is not None:
+            frame.ranking = source.rankings.load(frame.number)
+            frame.is_stored = frame.ranking is not None
+        if not frame.is_stored:
+            frame.model_input = prepare(frame.photo, frame.annotation)
     except InputError as error:
         return error if source.path else InputError(source.name, error.problem)
     except SggError as error:

@@ -1,10 +1,12 @@
 """Photos in, scene graphs out."""
 
+import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib.util import find_spec
 from itertools import groupby, islice
 from threading import Lock
 from typing import TYPE_CHECKING, Any
@@ -15,10 +17,12 @@ from PIL import Image
 from ..errors import SggError, needs_detectron2
 from ..graph import SceneGraph, Vocabulary
 from ..images import Photo
+from ..terminal import printable
 from .boxes import Boxes, attach_boxes
 from .frames import Frame, OnError, load_frames
 from .language_hint import Findings, LanguageHint
 from .sources import ImageSource, Inputs, as_list, find_sources
+from .video import default_step
 from .words import Words, read_words
 
 if TYPE_CHECKING:
@@ -29,6 +33,10 @@ _LONG_WORD_LIST = 20  # from this many new words on, their vectors are kept on d
 # A model's caches, hooks and tokenizers serve one thread at a time. A lock in the `Predictor`
 # would keep it from being copied.
 _MODEL_LOCKS: WeakKeyDictionary[object, Lock] = WeakKeyDictionary()
+_NO_TRACKER = (
+    "Each frame of %s is predicted on its own, without track ids or spans: tracking needs the "
+    'package\'s "video" extra (`pip install ".[video]"`)'
+)
 
 
 @dataclass
@@ -50,6 +58,7 @@ class Predictor:
         top_k, min_score: the most triplets an image, and their lowest score, in place of those of
             the model's selector. A `min_score` of 0 gives the plain ranking, with no selection.
         predicates_per_pair: the most that one pair may have in the plain ranking.
+        tracking: follow a video's objects and smooth its relations. The plain ranking never does.
         features: fill the graphs' `object_features` and `relation_features`.
         device: CUDA where there is one, by default.
         batch_size: images given to the model at once: 1 on a CPU and 8 on a GPU by default.
@@ -70,6 +79,7 @@ class Predictor:
         top_k: int | None = None,
         min_score: float | None = None,
         predicates_per_pair: int = 1,
+        tracking: bool = True,
         features: bool = False,
         device: str | None = None,
         batch_size: int | None = None,
@@ -85,6 +95,8 @@ class Predictor:
         self.objects, self.predicates = read_words(objects), read_words(predicates)
         self.predicates_per_pair, self.min_score = predicates_per_pair, min_score
         self.features, self.bfloat16 = features, bfloat16
+        self._wants_tracking = tracking and min_score != 0
+        self.tracking = self._wants_tracking and find_spec("trackers") is not None
         with needs_detectron2("Prediction"):  # slow to import, so the arguments are checked first
             from ..checkpoint import DEFAULT_MODEL, load_scene_graph_model
             from .other_detector import swap_detector
@@ -117,6 +129,7 @@ class Predictor:
         *,
         objects: Words | None = None,
         predicates: Words | None = None,
+        every: int | None = None,
     ) -> Any:
         """The `SceneGraph` of one photo, or a list of them for a list, a folder or a video.
 
@@ -128,10 +141,13 @@ class Predictor:
                 names those without a label.
             class_names: what a detector's class ids mean, or a name for each row of an array.
             objects, predicates: the names for this call alone. Text is "a,b,c", never a file.
+            every: take every Nth frame of a video. By default that is about three a second where
+                detections are tracked, and otherwise all.
         """
         photos = as_list(inputs)
         sources = gather(photos, boxes, class_names)
-        predictions = self.run(sources, vocabulary=self._vocabulary_for(objects, predicates))
+        vocabulary = self._vocabulary_for(objects, predicates)
+        predictions = self.run(self.plan(sources, every), vocabulary=vocabulary)
         graphs = [prediction.graph for prediction in predictions]
         is_one = len(photos) == len(sources) == 1 and photos[0] is inputs
         return graphs[0] if is_one and not (sources[0].in_folder or sources[0].is_video) else graphs
@@ -140,7 +156,7 @@ class Predictor:
         self,
         inputs: Inputs = (),
         boxes: Boxes | None = None,
-        every: int = 1,
+        every: int | None = None,
         on_error: OnError | None = None,
         class_names: Sequence[str] | None = None,
         *,
@@ -150,36 +166,64 @@ class Predictor:
         """As a call, but the results come one by one, in bounded memory.
 
         Args:
-            every: take every Nth frame of a video.
             on_error: gets the error of each input that is skipped. Without it, that is raised.
         """
-        sources = gather(as_list(inputs), boxes, class_names)
-        return self.run(sources, every, on_error, self._vocabulary_for(objects, predicates))
+        sources = self.plan(gather(as_list(inputs), boxes, class_names), every)
+        return self.run(sources, on_error, self._vocabulary_for(objects, predicates))
+
+    def plan(self, sources: list[ImageSource], every: int | None) -> list[ImageSource]:
+        """The sources, with each video's step between frames and whether it is tracked."""
+        check_every(every)
+        for source in sources:
+            if source.path and source.is_video:
+                source.is_tracked = self.tracking and not source.has_tracks
+                is_sampled = source.is_tracked and source.boxes is None
+                source.step = every or (default_step(source.path) if is_sampled else 1)
+                if self._wants_tracking and not source.has_tracks:
+                    logging.getLogger(__name__).warning(_NO_TRACKER, printable(source.name))
+        return sources
 
     def run(
         self,
         sources: Iterable[ImageSource],
-        every: int = 1,
         on_error: OnError | None = None,
         vocabulary: Vocabulary | None = None,
     ) -> Iterator[Prediction]:
         """The path of every photo: decoding and resizing in threads, the model, the selector."""
         from .model_input import to_model_input
 
-        check_every(every)
         vocabulary, findings = vocabulary or self.vocabulary, Findings()
         self._language_hint.check_letters(vocabulary)
         frames = load_frames(
-            sources, every, partial(to_model_input, self.model), self.batch_size + 1, on_error
+            sources, partial(to_model_input, self.model), self.batch_size + 1, on_error
         )
+        for frame, graph in self._select(self._rank(frames, vocabulary)):
+            findings.add(graph, has_given_boxes=frame.annotation is not None)
+            yield Prediction(graph, frame.photo)
+        self._language_hint.check_results(vocabulary, findings)
+
+    def _rank(self, frames: Iterator[Frame], vocabulary: Vocabulary) -> Iterator[Frame]:
+        """The frames with their `ranking`, in place of their `model_input`."""
         while batch := list(islice(frames, self.batch_size)):
-            for (task, _), group in groupby(batch, _batch_key):
+            for (task, _), group in groupby((x for x in batch if not x.is_stored), _batch_key):
                 alike = list(group)
                 outputs = self._infer([frame.model_input for frame in alike], task, vocabulary)
-                for prediction in map(self._select, alike, outputs):
-                    findings.add(prediction.graph, has_given_boxes=task == "predcls")
-                    yield prediction
-        self._language_hint.check_results(vocabulary, findings)
+                for frame, output in zip(alike, outputs, strict=True):
+                    frame.ranking, frame.model_input = _to_ranking(frame, output), {}
+            yield from batch
+
+    def _select(self, frames: Iterator[Frame]) -> Iterator[tuple[Frame, SceneGraph]]:
+        """Each frame with its graph. That of a tracked video's frame depends on its neighbours."""
+        for video, group in groupby(frames, lambda x: x.source.is_tracked and id(x.source)):
+            if video:
+                from .video_graphs import VideoGraphs  # the tracker takes a second to import
+
+                yield from VideoGraphs(self.selector, self.min_score)(group)
+                continue
+            for frame in group:
+                graph: Any = frame.ranking
+                is_plain = self.min_score == 0
+                yield frame, graph if is_plain else self.selector(graph, frame.annotation)
 
     def _vocabulary_for(self, objects: Words | None, predicates: Words | None) -> Vocabulary:
         """One call's words, and this predictor's where it has none."""
@@ -209,27 +253,17 @@ class Predictor:
                 batched_inputs, task, vocabulary, self.ranker, self.features
             )
 
-    def _select(self, frame: Frame, output: dict[str, Any]) -> Prediction:
-        from ..structures import to_scene_graph
-
-        graph = replace(to_scene_graph({}, output), file_name=frame.source.name, frame=frame.number)
-        graph.frame_seconds = frame.seconds
-        if annotation := frame.annotation:  # exactly as given, and not rounded to float32
-            for name in ("boxes", "width", "height", "image_id", "object_fields", "image_fields"):
-                setattr(graph, name, getattr(annotation, name))
-        if self.min_score != 0:
-            graph = self.selector(graph, annotation)
-        return Prediction(graph, frame.photo)
-
 
 def predict(
     inputs: Inputs = (),
     boxes: Boxes | None = None,
     class_names: Sequence[str] | None = None,
+    *,
+    every: int | None = None,
     **options: Any,
 ) -> Any:
-    """`Predictor(**options)(inputs, boxes, class_names)`. It loads the model on each call."""
-    return Predictor(**options)(inputs, boxes, class_names)
+    """`Predictor(**options)(inputs, ...)`. It loads the model on each call."""
+    return Predictor(**options)(inputs, boxes, class_names, every=every)
 
 
 def gather(
@@ -242,10 +276,21 @@ def gather(
     return sources if boxes is None else attach_boxes(sources, boxes, class_names)
 
 
-def check_every(every: int) -> None:
+def check_every(every: int | None) -> None:
     """Refuse a step between frames that is below 1."""
-    if every < 1:
+    if every is not None and every < 1:
         raise SggError(f"the step between frames must be at least 1, not {every}")
+
+
+def _to_ranking(frame: Frame, output: dict[str, Any]) -> SceneGraph:
+    from ..structures import to_scene_graph
+
+    graph = replace(to_scene_graph({}, output), file_name=frame.source.name, frame=frame.number)
+    graph.frame_seconds = frame.seconds
+    if annotation := frame.annotation:  # exactly as given, and not rounded to float32
+        for name in ("boxes", "width", "height", "image_id", "object_fields", "image_fields"):
+            setattr(graph, name, getattr(annotation, name))
+    return graph
 
 
 def _batch_key(frame: Frame) -> tuple[str, Any]:

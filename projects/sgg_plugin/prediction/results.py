@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -20,12 +21,16 @@ from ..files import OutputError, Outputs, atomic_path
 from ..formats.lines import encode_line, read_lines
 from ..formats.reading import GRAPHS_FILE
 from ..graph import SceneGraph
+from ..graph.tracks import TRACK_ID
+from ..search.spans import Span, write_spans
 from ..visualization import draw_graph, to_dot, to_svg
+from .rankings import StoredRankings
 from .run_record import RunRecord
 from .sources import PRODUCER, RESULT_FOLDERS, RUN_FILE, ImageSource
 from .view import PAGE_FILE, PAGE_PRODUCER
 
 DIAGRAM_WRITERS = {"dot": to_dot, "svg": to_svg}
+SPANS_FILE = "spans.csv"
 
 _MAX_NAME_BYTES = 200
 _FILE_PATTERNS = ("pictures/{}.jpg", "diagrams/{}.dot", "diagrams/{}.svg", "features/{}.npz")
@@ -41,6 +46,7 @@ class Extras:
     diagram: str | None
     features: bool
     html: bool
+    video: bool
 
 
 class ResultFolder:
@@ -111,8 +117,13 @@ class ResultFolder:
                 if source.name in self._changed:
                     stem = _stem(source.name, graph.frame)
                     stale_paths += [self.path / pattern.format(stem) for pattern in _FILE_PATTERNS]
+        videos = [by_name[name] for name in self._changed if by_name[name].is_video]
+        folders = {self.rankings(video).folder for video in videos}
+        stale_paths += [path for path in listed if path.parent in folders]
+        stale_paths += [self.annotated_path(video) for video in videos]
         if stale:
             self._drop_graphs(stale)
+        if not listed.isdisjoint(stale_paths):
             self._outputs.delete(stale_paths)
         if redone := self._changed & stale.keys():
             message = f"{len(redone):,} files have changed, such as {min(redone)}, and are redone."
@@ -124,7 +135,7 @@ class ResultFolder:
         paths = self._paths(graph.file_name, graph.frame, has_photo=photo is not None)
         if photo and self.extras.pictures:
             with self._outputs.writing(paths["pictures"]) as scratch:
-                draw_graph(photo, graph).save(scratch, quality=90, subsampling="4:4:4")
+                self._draw(photo, graph).save(scratch, quality=90, subsampling="4:4:4")
         if self.extras.diagram:
             with self._outputs.writing(paths["diagrams"]) as scratch:
                 scratch.write_text(DIAGRAM_WRITERS[self.extras.diagram](graph), encoding="utf-8")
@@ -139,6 +150,39 @@ class ResultFolder:
                 file.truncate(end)
                 raise InputError(self.graphs_file, "the disk is full; free some room and run again")
         return paths.get("pictures")
+
+    def rankings(self, video: ImageSource) -> StoredRankings:
+        """The model's output for a video's frames."""
+        folder = (self.path / "rankings" / _stem(video.name, 0)).parent
+        return StoredRankings(folder, self._outputs, self.extras.features)
+
+    def annotated_path(self, video: ImageSource) -> Path:
+        """Where a video's annotated copy goes."""
+        return self.path / "annotated" / f"{_stem(video.name, None, '.mp4')}.mp4"
+
+    def write_video(self, video: ImageSource, graphs: list[SceneGraph], is_stale: bool) -> Path:
+        """Write a video's annotated copy, unless it has one that is not stale. Return its path."""
+        from .annotated_video import write_annotated_video  # slow to import
+
+        path = self.annotated_path(video)
+        if video.path and (is_stale or not path.exists()):
+            with self._outputs.writing(path) as scratch:
+                write_annotated_video(video.path, graphs, scratch)
+        return path
+
+    def write_spans(self, spans: list[Span]) -> Path:
+        """Write the table of spans, and return its path."""
+        with self._outputs.writing(path := self.path / SPANS_FILE) as scratch:
+            write_spans(spans, scratch)
+        return path
+
+    def video_graphs(self) -> dict[str, list[SceneGraph]]:
+        """The graphs of all the folder's videos, also of earlier runs' inputs, in order of time."""
+        videos: dict[str, list[SceneGraph]] = defaultdict(list)
+        for graph in self._graphs():
+            if graph.frame is not None:
+                videos[graph.file_name].append(graph)
+        return {name: sorted(graphs, key=attrgetter("frame")) for name, graphs in videos.items()}
 
     def _refuse_foreign_graphs(self) -> None:
         """The graphs are a run's only beside its record: `rm *` leaves the hidden manifest."""
@@ -170,8 +214,15 @@ class ResultFolder:
                 raise OutputError(pictures, problem)
         targets: set[Path] = set()
         for source in self.sources:
+            if source.has_tracks:
+                targets.add(self.path / SPANS_FILE)
             if source.name in self._changed and source.is_video:
-                for first in self._paths(source.name, 0, has_photo=True).values():
+                firsts = list(self._paths(source.name, 0, has_photo=True).values())
+                firsts += [self.rankings(source).path(0)] * source.is_tracked
+                targets.update(
+                    [self.annotated_path(source)] * (source.has_tracks and self.extras.video)
+                )
+                for first in firsts:
                     targets.update(first.parent.glob(f"{'[0-9]' * 6}{first.suffix}"))
             elif source.name in self._changed:
                 for frame in source.boxes or [None]:
@@ -207,6 +258,14 @@ class ResultFolder:
                 if graph.frame not in frames.get(graph.file_name, ()):
                     kept.write(line)
 
+    def _draw(self, photo: Image.Image, graph: SceneGraph) -> Image.Image:
+        """A tracked frame is drawn as in the annotated video, which is also much quicker."""
+        if graph.frame is None or TRACK_ID not in graph.object_fields:
+            return draw_graph(photo, graph)
+        from ..visualization.frame_painter import FramePainter  # slow to import
+
+        return FramePainter(photo.size).picture(photo, graph)
+
     def _graphs(self) -> Iterator[SceneGraph]:
         return read_lines(self.graphs_file) if self.graphs_file.exists() else iter(())
 
@@ -234,7 +293,7 @@ class ResultFolder:
         return {kind: self.path / kind / f"{stem}{end}" for kind, end in suffixes.items() if end}
 
 
-def _stem(file_name: str, frame: int | None) -> str:
+def _stem(file_name: str, frame: int | None, usual_suffix: str = ".jpg") -> str:
     """A relative path of its own for each image, whatever the annotations call it.
 
     With a suffix, "a.jpg" gives "a.svg", "a.png" "a.png.svg", and "a.mp4" "a.mp4/000000.svg".
@@ -245,5 +304,7 @@ def _stem(file_name: str, frame: int | None) -> str:
         name = f"{name[:40]}.{hashlib.sha256(name.encode()).hexdigest()[:16]}"
     if frame is not None:
         return "/".join([*folders, name, f"{frame:06d}"])
-    stem = name.removesuffix(".jpg") if name.count(".") == 1 else name + "." * ("." not in name)
+    stem = (
+        name.removesuffix(usual_suffix) if name.count(".") == 1 else name + "." * ("." not in name)
+    )
     return "/".join([*folders, stem])

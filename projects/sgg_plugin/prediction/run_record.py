@@ -18,7 +18,15 @@ from .predictor import Predictor
 from .sources import RUN_FILE, ImageSource, path_name
 
 _PACKAGE = Path(__file__).parents[1]
-_NO_EFFECT_ON_GRAPHS = {"cli", "configs", "evaluation", "inspection", "metrics", "visualization"}
+_NO_EFFECT_ON_GRAPHS = {
+    "cli",
+    "configs",
+    "evaluation",
+    "inspection",
+    "metrics",
+    "search",
+    "visualization",
+}
 
 
 class InputFile(msgspec.Struct, array_like=True):
@@ -97,7 +105,10 @@ class RunRecord(msgspec.Struct):
 
 
 def run_settings(
-    predictor: Predictor, trusted: Iterable[str | type], annotations: Annotations | None, every: int
+    predictor: Predictor,
+    trusted: Iterable[str | type],
+    annotations: Annotations | None,
+    every: int | None,
 ) -> dict[str, Any]:
     """What a graph depends on, besides its photo."""
     from ..checkpoint.loading import MODEL_FILES  # these import torch
@@ -112,6 +123,7 @@ def run_settings(
         "detector": predictor.has_other_detector and detector_digest(predictor.model.detector),
         "boxes": annotations and boxes.hexdigest(),
         "every": every,
+        "tracking": predictor.tracking,
     }
     for name in ("objects", "predicates", "top_k", "min_score", "predicates_per_pair", "bfloat16"):
         settings[name] = getattr(predictor, name)

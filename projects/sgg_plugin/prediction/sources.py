@@ -9,13 +9,15 @@ from ..errors import InputError, SggError
 from ..files import Outputs
 from ..formats.image_names import PHOTO_SUFFIXES, VIDEO_SUFFIXES
 from ..graph import SceneGraph
+from ..graph.tracks import TRACK_ID
 from ..images import InMemory, Photo
+from .rankings import StoredRankings
 
 Inputs = Photo | Iterable[Photo]
 
 RUN_FILE = "sgg-run.json"  # marks a folder of results
 PRODUCER = "predict"  # of its files, in the manifest
-RESULT_FOLDERS = ("pictures", "diagrams", "features")
+RESULT_FOLDERS = ("pictures", "diagrams", "features", "rankings", "annotated")
 
 
 @dataclass
@@ -28,6 +30,9 @@ class ImageSource:
         boxes: the user's objects by frame number, which is None for a photo.
         finished_frames: those that an earlier run has done.
         problem: why it cannot be used, where that is known before reading it.
+        step: every Nth frame of a video is taken.
+        is_tracked: its objects are followed from frame to frame.
+        rankings: where a tracked video's run keeps the model's output.
     """
 
     name: str
@@ -37,16 +42,25 @@ class ImageSource:
     boxes: dict[int | None, SceneGraph] | None = None
     finished_frames: set[int | None] = field(default_factory=set)
     problem: str | None = None
+    step: int = 1
+    is_tracked: bool = False
+    rankings: StoredRankings | None = None
 
     @property
     def is_video(self) -> bool:
         """Whether the file's name is a video's."""
         return self.path is not None and self.path.suffix.lower() in VIDEO_SUFFIXES
 
-    def needs_frame(self, frame: int, every: int) -> bool:
-        """Whether to predict this frame of the video, when taking every Nth."""
+    @property
+    def has_tracks(self) -> bool:
+        """Whether it is a video that is tracked, or whose boxes come with track ids."""
+        has_ids = (TRACK_ID in graph.object_fields for graph in (self.boxes or {}).values())
+        return self.is_tracked or (self.is_video and any(has_ids))
+
+    def needs_frame(self, frame: int) -> bool:
+        """Whether to predict this frame of the video."""
         has_boxes = self.boxes is None or frame in self.boxes
-        return frame % every == 0 and frame not in self.finished_frames and has_boxes
+        return frame % self.step == 0 and frame not in self.finished_frames and has_boxes
 
 
 def as_list(inputs: Inputs) -> list[Photo]:

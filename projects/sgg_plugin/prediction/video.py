@@ -12,6 +12,9 @@ from ..errors import InputError
 from ..limits import MAX_IMAGE_PIXELS
 from .truncation import PacketLog
 
+SAMPLES_PER_SECOND = 3  # how many frames are tracked, by default
+_MIN_SAMPLES = 30  # a short clip costs little, and needs its frames for smoothing
+
 # By the signs of the display matrix's (a, b, c, d), which shows (x, y) at (ax + cy, bx + dy).
 _TO_UPRIGHT = {
     (-1, 0, 0, 1): Image.Transpose.FLIP_LEFT_RIGHT,
@@ -22,6 +25,7 @@ _TO_UPRIGHT = {
     (0, 1, 1, 0): Image.Transpose.TRANSPOSE,
     (0, -1, -1, 0): Image.Transpose.TRANSVERSE,
 }
+_SWAPS_SIDES = {transpose for matrix, transpose in _TO_UPRIGHT.items() if matrix[0] == 0}
 
 
 class VideoFrame(NamedTuple):
@@ -63,16 +67,42 @@ def count_frames(path: Path) -> int:
         return 0
 
 
+def frame_rate(path: Path) -> float:
+    """The mean number of frames a second, from the video's header, or 0."""
+    try:
+        with _open_video(path) as (_, stream):
+            return float(stream.average_rate or stream.guessed_rate or 0)
+    except InputError:
+        return 0
+
+
+def default_step(path: Path) -> int:
+    """The step between the frames that are tracked, unless the user chooses one."""
+    step = round(frame_rate(path)) // SAMPLES_PER_SECOND
+    if frame_count := count_frames(path):
+        step = min(step, frame_count // _MIN_SAMPLES)
+    return max(step, 1)
+
+
 def read_frames(path: Path, is_needed: Callable[[int], bool]) -> Iterator[VideoFrame]:
     """Each needed frame. Numbers count from 0.
 
     A damaged or truncated video gives the frames that it has, and then raises `InputError`.
     """
+    for number, pixels, seconds in read_pixels(path, is_needed):
+        yield VideoFrame(number, Image.fromarray(pixels), seconds)
+
+
+def read_pixels(
+    path: Path, is_needed: Callable[[int], bool], size: tuple[int, int] | None = None
+) -> Iterator[tuple[int, np.ndarray, float]]:
+    """As `read_frames`, with RGB arrays that are scaled to an upright (width, height) if given."""
     from av import FFmpegError
+    from av.video.reformatter import VideoReformatter
 
     with _open_video(path) as (container, stream):
         packets, frame_count, first_bad_frame = PacketLog(container, stream), 0, None
-        clock = _Clock(container, stream)
+        clock, converter = _Clock(container, stream), VideoReformatter()
         for packet in container.demux():  # of all streams, as the sound may outlast the picture
             packets.add(packet)
             if packet.stream.index != stream.index:
@@ -84,11 +114,15 @@ def read_frames(path: Path, is_needed: Callable[[int], bool]) -> Iterator[VideoF
             for frame in frames:
                 if frame_count == 0:  # once: older PyAV keeps a frame whose side data was read
                     transpose = _transpose_to_upright(frame)
+                    width, height = size or (None, None)
+                    if transpose in _SWAPS_SIDES:
+                        width, height = height, width
                 seconds = clock.advance(frame)
                 if is_needed(frame_count):
-                    image = Image.fromarray(frame.to_ndarray(format="rgb24"))
-                    upright = image if transpose is None else image.transpose(transpose)
-                    yield VideoFrame(frame_count, upright, seconds)
+                    pixels = converter.reformat(frame, width, height, "rgb24").to_ndarray()
+                    if transpose is not None:
+                        pixels = np.asarray(Image.fromarray(pixels).transpose(transpose))
+                    yield frame_count, pixels, seconds
                 frame_count += 1
 
         packets.require_whole(path)

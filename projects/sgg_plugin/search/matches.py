@@ -3,18 +3,20 @@
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any
 
 from ..errors import SggError
 from ..formats.reading import Graphs, iterate_graphs, paused_garbage_collection
 from ..graph import SceneGraph
+from ..graph.tracks import TrackId, track_column
 from ..terminal import printable
 from ..visualization.names import instance_names
-from .query import Condition, Query, label_key, predicate_key
+from .query import Condition, Evidence, Query, label_key, predicate_key
 
+_Fit = tuple[Evidence, SceneGraph]
 _logger = logging.getLogger(__name__)
 
 
@@ -62,6 +64,7 @@ def find(
 ) -> list[Match]:
     """The photos and spans of videos that fit a query, best first.
 
+    In a tracked video, each object or relation that fits the query's first words has its own spans.
     Words that no graph has are named in a logged warning.
 
     Args:
@@ -78,22 +81,14 @@ def find(
     parsed = Query(query)
     labels: set[str] = set()
     predicates: set[str] = set()
-    matches: list[Match] = []
-    videos: dict[str, dict[int, Match | None]] = defaultdict(dict)
-    with paused_garbage_collection():
+
+    def graphs() -> Iterator[SceneGraph]:
         for graph in iterate_graphs(results, **read_options):
             labels.update(graph.labels)
             predicates.update(graph.predicates)
-            evidence = parsed.match(graph, min_score or float("-inf"))
-            match = evidence and Match(
-                graph.file_name, evidence.score, graph, evidence.objects, evidence.relations
-            )
-            if graph.frame is not None:
-                videos[graph.file_name][graph.frame] = match
-            elif match:
-                matches.append(match)
-    for frames in videos.values():
-        matches += _spans(frames, max_gap)
+            yield graph
+
+    matches = collect_matches(graphs(), parsed, min_score, max_gap)
     keys = set(map(label_key, labels)), set(map(predicate_key, predicates))
     for condition in parsed.conditions:
         if not condition.is_possible(*keys):
@@ -101,24 +96,59 @@ def find(
     return sorted(matches, key=lambda match: (-match.score, match.file_name))
 
 
-def _spans(frames: dict[int, Match | None], max_gap: int) -> Iterator[Match]:
-    """Join the matches of one video's frames. Frames that have no graph break no span."""
-    runs: list[list[tuple[int, Match]]] = []
-    gap = 0
-    for number in sorted(frames):
-        if (match := frames[number]) is None:
-            gap += 1
-            continue
-        if gap > max_gap or not runs:
+def collect_matches(
+    graphs: Iterable[SceneGraph], query: Query, min_score: float = 0, max_gap: int = 0
+) -> list[Match]:
+    """The best match of each photo, and the spans of each video's tracks, in no order."""
+    matches: list[Match] = []
+    frames: dict[str, set[int]] = defaultdict(set)
+    fits: dict[tuple[str, Hashable], dict[int, _Fit]] = defaultdict(dict)
+    with paused_garbage_collection():
+        for graph in graphs:
+            answers = query.answers(graph, min_score or float("-inf"))
+            if graph.frame is not None:
+                frames[graph.file_name].add(graph.frame)
+                ids = track_column(graph) if answers else []
+                for first, evidence in answers:
+                    by_frame = fits[graph.file_name, _track_key(graph, ids, first)]
+                    if (
+                        graph.frame not in by_frame
+                        or evidence.score > by_frame[graph.frame][0].score
+                    ):
+                        by_frame[graph.frame] = evidence, graph
+            elif answers:
+                best = max((answer.evidence for answer in answers), key=lambda part: part.score)
+                matches.append(Match(graph.file_name, best.score, graph, *best[1:]))
+        positions = {
+            name: {frame: position for position, frame in enumerate(sorted(numbers))}
+            for name, numbers in frames.items()
+        }
+        for (name, _), by_frame in fits.items():
+            matches += _spans(by_frame, positions[name], max_gap)
+    return matches
+
+
+def _track_key(graph: SceneGraph, ids: list[TrackId | None], first: Evidence) -> Hashable:
+    """What must stay the same within a span. Untracked objects cannot be told apart."""
+    if not first.relations:
+        return ids[first.objects[0]] if first.objects else None
+    subject, object_ = graph.pairs[row := first.relations[0]].tolist()
+    key = ids[subject], graph.predicates[row], ids[object_]
+    return None if None in key else key
+
+
+def _spans(fits: dict[int, _Fit], positions: dict[int, int], max_gap: int) -> Iterator[Match]:
+    """Join the fits, by frame, into runs among the `positions` of the frames that have a graph."""
+    runs: list[list[int]] = []
+    for frame in sorted(fits):
+        if not runs or positions[frame] - positions[runs[-1][-1]] > max_gap + 1:
             runs.append([])
-        runs[-1].append((number, match))
-        gap = 0
+        runs[-1].append(frame)
     for run in runs:
-        (first, first_match), (last, last_match) = run[0], run[-1]
-        start, end = first_match.graph.frame_seconds, last_match.graph.frame_seconds
-        best = max((match for _, match in run), key=lambda match: match.score)
+        start, end = (fits[frame][1].frame_seconds for frame in (run[0], run[-1]))
         seconds = None if start is None or end is None else (start, end)
-        yield replace(best, frames=(first, last), seconds=seconds)
+        best, graph = max((fits[frame] for frame in run), key=lambda fit: fit[0].score)
+        yield Match(graph.file_name, best.score, graph, *best[1:], (run[0], run[-1]), seconds)
 
 
 def _hint(condition: Condition, names: set[str]) -> str:

@@ -6,7 +6,7 @@ every possible way. The graphs' own names then decide which of these readings ap
 
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import lru_cache, reduce
+from functools import lru_cache
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -68,6 +68,16 @@ class Evidence(NamedTuple):
         return Evidence(score, self.objects + other.objects, self.relations + other.relations)
 
 
+class Answer(NamedTuple):
+    """One way in which a graph fits a query. `first` is the part for the query's first words."""
+
+    first: Evidence
+    evidence: Evidence
+
+    def joined(self, other: Evidence) -> "Answer":
+        return Answer(self.first, self.evidence.joined(other))
+
+
 class _KeyedGraph:
     """A graph's names as keys, without the objects and relations below `min_score`."""
 
@@ -107,14 +117,14 @@ class Condition(NamedTuple):
         """Whether any reading can be made of these keys."""
         return any(reading.is_possible(labels, predicates) for reading in self.readings)
 
-    def best_by_subject(self, graph: _KeyedGraph) -> dict[int, Evidence]:
-        best: dict[int, Evidence] = {}
-        for reading in self.readings:
-            if reading.is_possible(graph.labels, graph.predicates):
-                for subject, evidence in graph.evidence(reading):
-                    if subject not in best or evidence.score > best[subject].score:
-                        best[subject] = evidence
-        return best
+    def evidence(self, graph: _KeyedGraph) -> list[tuple[int, Evidence]]:
+        """Each object or relation that fits, with its subject's row."""
+        return [
+            fit
+            for reading in self.readings
+            if reading.is_possible(graph.labels, graph.predicates)
+            for fit in graph.evidence(reading)
+        ]
 
 
 class _Clause(NamedTuple):
@@ -123,16 +133,17 @@ class _Clause(NamedTuple):
     conditions: list[Condition]
     is_negated: bool
 
-    def best(self, graph: _KeyedGraph) -> Evidence | None:
-        subjects = self.conditions[0].best_by_subject(graph)
-        for condition in self.conditions[1:] if subjects else ():
-            fitting = condition.best_by_subject(graph)
-            subjects = {
-                row: evidence if condition.is_negated else evidence.joined(fitting[row])
-                for row, evidence in subjects.items()
-                if (row in fitting) != condition.is_negated
-            }
-        return max(subjects.values(), key=lambda evidence: evidence.score, default=None)
+    def answers(self, graph: _KeyedGraph) -> list[Answer]:
+        """One for each fit of the first condition whose subject meets the others."""
+        fits = [(row, Answer(first, first)) for row, first in self.conditions[0].evidence(graph)]
+        for condition in self.conditions[1:] if fits else ():
+            best = dict(sorted(condition.evidence(graph), key=lambda fit: fit[1].score))
+            fits = [
+                (row, answer if condition.is_negated else answer.joined(best[row]))
+                for row, answer in fits
+                if (row in best) != condition.is_negated
+            ]
+        return [answer for _, answer in fits]
 
 
 class Query:
@@ -153,14 +164,18 @@ class Query:
         self._clauses = [_clause(group, text) for group in groups]
         self.conditions = [part for clause in self._clauses for part in clause.conditions]
 
-    def match(self, graph: SceneGraph, min_score: float) -> Evidence | None:
-        """The best evidence in the graph, or None if it does not match."""
-        keyed, parts = _KeyedGraph(graph, min_score), []
+    def answers(self, graph: SceneGraph, min_score: float) -> list[Answer]:
+        """One for each object or relation that fits the first words, with the best for the rest."""
+        keyed = _KeyedGraph(graph, min_score)
+        answers: list[Answer] = []
         for clause in self._clauses:
-            if ((evidence := clause.best(keyed)) is None) != clause.is_negated:
-                return None
-            parts += [evidence] if evidence else []
-        return reduce(Evidence.joined, parts) if parts else Evidence(1.0)
+            if bool(fits := clause.answers(keyed)) == clause.is_negated:
+                return []
+            if answers and fits:
+                best = max((fit.evidence for fit in fits), key=lambda evidence: evidence.score)
+                answers = [answer.joined(best) for answer in answers]
+            answers = answers or fits
+        return answers or [Answer(Evidence(1.0), Evidence(1.0))]
 
 
 def _score(scores: np.ndarray | None, row: int) -> float:

@@ -10,8 +10,9 @@ import graphviz
 
 from ..errors import SggError
 from ..graph import SceneGraph
+from ..graph.tracks import TRACK_ID, track_column
 from ..terminal import printable
-from .names import colour, empty_message, instance_names, shortened
+from .names import colours, empty_message, instance_names, shortened
 
 if TYPE_CHECKING:
     import networkx
@@ -26,8 +27,8 @@ def to_dot(graph: SceneGraph) -> str:
         node_attr=dict(shape="box", style="rounded,filled", penwidth="0", fontname="sans-serif"),
         edge_attr=dict(color="#6b7280", fontname="sans-serif", fontsize="12"),
     )
-    for row, name in enumerate(instance_names(graph)):
-        diagram.node(str(row), _literal(name), fillcolor=colour(row))
+    for row, (name, colour) in enumerate(zip(instance_names(graph), colours(graph), strict=True)):
+        diagram.node(str(row), _literal(name), fillcolor=colour)
     for (subject, object_), predicate in zip(graph.pairs.tolist(), graph.predicates, strict=True):
         diagram.edge(str(subject), str(object_), _literal(predicate))
     if not graph.predicates:
@@ -59,7 +60,7 @@ def to_networkx(graph: SceneGraph) -> "networkx.MultiDiGraph":
     """The graph for networkx, with only such attributes as GraphML and GEXF can hold.
 
     Nodes are rows of `graph.boxes`, with a label, a name, x1, y1, x2 and y2. Edges have a
-    predicate. Both have a score if the graph has scores.
+    predicate. Both have a score if the graph has scores. A tracked object has its track_id.
     """
     import networkx  # slow to import, and nothing else here needs it
 
@@ -68,6 +69,8 @@ def to_networkx(graph: SceneGraph) -> "networkx.MultiDiGraph":
         score = {} if graph.object_scores is None else {"score": float(graph.object_scores[row])}
         box = dict(zip(("x1", "y1", "x2", "y2"), map(float, graph.boxes[row]), strict=True))
         network.add_node(row, label=printable(graph.labels[row]), name=name, **box, **score)
+    for row, track_id in enumerate(track_column(graph)):
+        network.nodes[row].update({} if track_id is None else {TRACK_ID: track_id})
     for row, (subject, object_) in enumerate(graph.pairs.tolist()):
         scores = graph.relation_scores
         score = {} if scores is None else {"score": float(scores[row])}

@@ -40,6 +40,10 @@ class LabelLayout:
         crowding = (1 - self._distances(places) / room).clip(min=0) ** 2
         return self._take(places, costs + 3 * crowding.sum(axis=1))
 
+    def at(self, size: np.ndarray, point: np.ndarray) -> np.ndarray | None:
+        """The place around a point, or None if it is taken."""
+        return self._take(self._rectangles(point[None], size), np.zeros(1))
+
     def near(self, size: np.ndarray, point: np.ndarray, reach: float) -> np.ndarray | None:
         """The free place closest to a point and within `reach` of it, or None."""
         steps = np.arange(-(reach // _GRID_STEP), reach // _GRID_STEP + 1) * _GRID_STEP

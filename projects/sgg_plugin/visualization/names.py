@@ -1,10 +1,12 @@
 """How objects are named and coloured, the same in every view of a graph."""
 
 from collections import Counter
+from zlib import crc32
 
 import numpy as np
 
 from ..graph import SceneGraph
+from ..graph.tracks import TRACK_NUMBER, track_column
 from ..terminal import printable
 
 # Light enough to carry black text, and far apart in hue from one to the next.
@@ -14,9 +16,17 @@ PALETTE = (
 )
 
 
-def colour(row: int) -> str:
-    """The colour of a graph's object."""
-    return PALETTE[row % len(PALETTE)]
+def colour_numbers(graph: SceneGraph) -> list[int]:
+    """What decides each object's colour: its track, or else its row."""
+    return [
+        row if key is None else crc32(key.encode()) if isinstance(key, str) else abs(key - 1)
+        for row, key in enumerate(track_column(graph))
+    ]
+
+
+def colours(graph: SceneGraph) -> list[str]:
+    """The colour of each object."""
+    return [PALETTE[number % len(PALETTE)] for number in colour_numbers(graph)]
 
 
 def shortened(text: str, length: int) -> str:
@@ -33,13 +43,23 @@ def shown_labels(graph: SceneGraph) -> list[str]:
 
 
 def instance_names(graph: SceneGraph) -> list[str]:
-    """The labels, numbered where there are several of a kind: "person 1", "person 2", "horse"."""
+    """The labels, numbered where there are several of a kind: "person 1", "person 2", "horse".
+
+    A tracked object always has its track's number, or failing that its id, since another of its
+    kind may come later.
+    """
     labels = shown_labels(graph)
     totals, numbers = Counter(labels), Counter[str]()
-    names = []
-    for label in labels:
-        numbers[label] += 1
-        names.append(f"{label} {numbers[label]}" if totals[label] > 1 else label)
+    ids = track_column(graph)
+    has_tracks, names = ids.count(None) < len(ids), []
+    for label, track_id, number in zip(labels, ids, track_column(graph, TRACK_NUMBER), strict=True):
+        if track_id is not None:
+            names.append(f"{label} {printable(str(track_id if number is None else number))}")
+        elif has_tracks:  # a number could be taken for a track's
+            names.append(label)
+        else:
+            numbers[label] += 1
+            names.append(f"{label} {numbers[label]}" if totals[label] > 1 else label)
     return names
 
 
@@ -51,9 +71,10 @@ def best_first(graph: SceneGraph) -> SceneGraph:
 
 
 def title(graph: SceneGraph) -> str:
-    """The image's name, with its frame if it is a video's."""
+    """The image's name, with its frame and time if it is a video's."""
     frame = "" if graph.frame is None else f", frame {graph.frame}"
-    return printable(graph.file_name) + frame
+    time = "" if graph.frame_seconds is None else f", at {graph.frame_seconds:.2f} s"
+    return printable(graph.file_name) + frame + time
 
 
 def empty_message(graph: SceneGraph) -> str:

@@ -12,7 +12,7 @@ from ..graph import SceneGraph
 from ..metrics.outcomes import HIT, Outcome
 from ..metrics.tally import CAUSES
 from ..terminal import printable
-from .names import PALETTE, colour, empty_message, instance_names, shown_labels, title
+from .names import PALETTE, colour_numbers, empty_message, instance_names, shown_labels, title
 
 Content = dict[str, Any]
 
@@ -68,6 +68,8 @@ def _identities(
     graph: SceneGraph, truth: SceneGraph, outcome: Outcome
 ) -> tuple[list[Content], list[Content]]:
     """The name and colour of each predicted and each true box, shared only where they match."""
+    if not truth.labels:
+        return _named(graph), []
     things: dict[tuple, int] = {}  # the evaluator takes copies of a true box for one object
     true_numbers = [
         things.setdefault((label, *box), len(things))
@@ -84,13 +86,7 @@ def _identities(
             numbers[row] = len(labels)
             labels.append(label)
 
-    union = SceneGraph("", boxes=np.zeros((len(labels), 4)), labels=labels)
-    shared = [
-        dict(label=label, name=name, colour=_colour(number))
-        for number, (label, name) in enumerate(
-            zip(shown_labels(union), instance_names(union), strict=True)
-        )
-    ]
+    shared = _named(SceneGraph("", boxes=np.zeros((len(labels), 4)), labels=labels))
     predicted = [
         shared[numbers[row]] | (dict(copy=copies[row]) if copies.get(row, 1) > 1 else {})
         for row in range(len(graph.labels))
@@ -98,9 +94,14 @@ def _identities(
     return predicted, [shared[number] for number in true_numbers]
 
 
+def _named(graph: SceneGraph) -> list[Content]:
+    columns = zip(shown_labels(graph), instance_names(graph), colour_numbers(graph), strict=True)
+    return [dict(label=label, name=name, colour=_colour(number)) for label, name, number in columns]
+
+
 def _colour(number: int) -> str:
     if number < len(PALETTE):
-        return colour(number)
+        return PALETTE[number]
     return f"hsl({number * _GOLDEN_ANGLE % 360:.0f} 85% {70 + number % 3 * 8}%)"
 
 

@@ -20,24 +20,27 @@ from ..structures import to_scene_graph
 from ..terminal import printable
 from .fonts import text_style
 from .layout import LabelLayout, centre, curve_between
-from .names import best_first, colour, empty_message, instance_names, shortened
+from .names import best_first, colours, empty_message, instance_names, shortened
+from .style import (
+    BACKGROUND,
+    FONT_SIZE,
+    LABEL_HEIGHT,
+    LABEL_PADDING,
+    MARGIN,
+    MAX_ARROWS,
+    MAX_DETECTIONS,
+    MAX_LETTERS,
+    NOTE_COLOUR,
+    PANEL_WIDTH,
+    ROW_HEIGHT,
+    SHORT_SIDE,
+    TEXT_COLOUR,
+    drawn_size,
+)
 
 Drawable: TypeAlias = SceneGraph | dict[str, Any] | Instances
 
-# Sizes are in pixels of the picture, whatever the photo's.
-_LONG_SIDE = (800, 1280)
-_SHORT_SIDE = 240
-_PANEL_WIDTH = 440
-_MARGIN = 16
-_FONT_SIZE = 15
-_LABEL_HEIGHT = 24
-_LABEL_PADDING = 6
-_ROW_HEIGHT = 32
-_BACKGROUND, _TEXT_COLOUR, _NOTE_COLOUR = "#181b21", "#ffffff", "#9aa3b2"
-
-_MAX_ARROWS = 12  # more cannot be followed by eye
-_MAX_LABELS, _MAX_DETECTIONS = 150, 24
-_MAX_LETTERS = 28
+_MAX_LABELS = 150
 
 
 class GraphVisualizer(Visualizer):
@@ -61,28 +64,28 @@ class GraphVisualizer(Visualizer):
         """
         graph = best_first(_as_graph(graph, (self.output.width, self.output.height), self.metadata))
         self._add_panel()
-        names = instance_names(graph)
+        names, self._colours = instance_names(graph), colours(graph)
         places = self._draw_objects(graph, names, _rows_to_draw(graph))
-        for row, (subject, object_) in enumerate(graph.pairs[:_MAX_ARROWS].tolist()):
+        for row, (subject, object_) in enumerate(graph.pairs[:MAX_ARROWS].tolist()):
             if subject in places and object_ in places and subject != object_:
                 start, end = places[subject], places[object_]
-                self._draw_relation(graph.predicates[row], start, end, colour(subject))
+                self._draw_relation(graph.predicates[row], start, end, self._colours[subject])
         self._draw_panel(graph, names, unlabelled=len(names) - len(places))
         return self.output
 
     def _add_panel(self) -> None:
         """Enlarge the figure around the photo's axes, which keep their coordinates."""
         output, photo = self.output, Image.fromarray(self.img)
-        size = _drawn_size(photo.size, output.scale)
+        size = drawn_size(photo.size, output.scale)
         self._photo = photo.resize(size, Image.Resampling.BICUBIC, reducing_gap=2)
-        self._width, self._height = (max(side, _SHORT_SIDE) for side in size)
+        self._width, self._height = (max(side, SHORT_SIDE) for side in size)
         self._offset = (np.array([self._width, self._height]) - size) // 2
         self._layout = LabelLayout(self._width, self._height)
         self._points_per_pixel = 72 / output.dpi
 
-        canvas = np.array([self._width + _PANEL_WIDTH, self._height])
+        canvas = np.array([self._width + PANEL_WIDTH, self._height])
         output.fig.set_size_inches((canvas + 0.01) / output.dpi)  # matplotlib rounds down
-        output.fig.set(frameon=True, facecolor=_BACKGROUND)
+        output.fig.set(frameon=True, facecolor=BACKGROUND)
         corner = self._offset[0], self._height - self._offset[1] - size[1]
         output.ax.set(aspect="auto", position=np.r_[corner, size] / np.tile(canvas + 0.01, 2))
         output.ax.autoscale(False)
@@ -106,7 +109,7 @@ class GraphVisualizer(Visualizer):
         self.output.canvas.draw()
         setp(backdrop, visible=True)
         drawing = Image.fromarray(np.asarray(self.output.canvas.buffer_rgba()))
-        picture = Image.new("RGB", drawing.size, _BACKGROUND)
+        picture = Image.new("RGB", drawing.size, BACKGROUND)
         picture.paste(self._photo, tuple(self._offset.tolist()))
         picture.paste(drawing, mask=drawing)
         return picture
@@ -122,27 +125,29 @@ class GraphVisualizer(Visualizer):
         """Draw these boxes, and return the place of each label. Earlier rows choose first."""
         boxes = graph.boxes * self.output.scale + np.tile(self._offset, 2)
         boxes = boxes.clip(1, [self._width - 1, self._height - 1] * 2)
-        self._layout.keep_visible(boxes[rows[: 2 * _MAX_ARROWS]])
+        self._layout.keep_visible(boxes[rows[: 2 * MAX_ARROWS]])
         places = {}
         for position, row in enumerate(rows):
             corner, sides = tuple(boxes[row, :2]), boxes[row, 2:] - boxes[row, :2]
-            style = dict(fill=False, ec=colour(row), lw=2.5 * self._points_per_pixel, alpha=0.95)
+            style = dict(
+                fill=False, ec=self._colours[row], lw=2.5 * self._points_per_pixel, alpha=0.95
+            )
             self._add(Rectangle(corner, *sides, **style))
             if position < _MAX_LABELS:
                 text, size = self._text(names[row], "black")
-                place = self._layout.on_box(size, boxes[row], room=6 * _LABEL_HEIGHT)
+                place = self._layout.on_box(size, boxes[row], room=6 * LABEL_HEIGHT)
                 if place is None:
-                    place = self._place_with_leader(size, centre(boxes[row]), colour(row))
+                    place = self._place_with_leader(size, centre(boxes[row]), self._colours[row])
                 if place is not None:
                     places[row] = place
-                    self._draw_label(text, place, colour(row))
+                    self._draw_label(text, place, self._colours[row])
         return places
 
     def _place_with_leader(
         self, size: np.ndarray, point: np.ndarray, stroke: str
     ) -> np.ndarray | None:
         """For a box with no room beside it: a place nearby, and a dotted line to the box."""
-        place = self._layout.near(size, point, reach=3 * _LABEL_HEIGHT)
+        place = self._layout.near(size, point, reach=3 * LABEL_HEIGHT)
         if place is not None:
             self._add(Line2D(*np.transpose([point, centre(place)]), color=stroke, ls=":", lw=1.2))
         return place
@@ -150,26 +155,26 @@ class GraphVisualizer(Visualizer):
     def _draw_relation(
         self, predicate: str, start: np.ndarray, end: np.ndarray, stroke: str
     ) -> None:
-        text, size = self._text(predicate, _TEXT_COLOUR)
+        text, size = self._text(predicate, TEXT_COLOUR)
         halfway = (centre(start) + centre(end)) / 2
-        place = self._layout.near(size, halfway, reach=5 * _LABEL_HEIGHT)
+        place = self._layout.near(size, halfway, reach=5 * LABEL_HEIGHT)
         if place is not None:
             self._draw_arrow(curve_between(start, place, end), stroke)
-            self._draw_label(text, place, _BACKGROUND, edge=stroke)
+            self._draw_label(text, place, BACKGROUND, edge=stroke)
 
     def _draw_arrow(self, points: np.ndarray, stroke: str) -> None:
         head_length, tip = 13, points[-1]
         shaft = points[np.linalg.norm(points - tip, axis=1) >= head_length]
         if not len(shaft):
             return
-        for line_colour, width in ((_BACKGROUND, 4.5), (stroke, 2.2)):
+        for line_colour, width in ((BACKGROUND, 4.5), (stroke, 2.2)):
             self._add(Line2D(*shaft.T, color=line_colour, lw=width * self._points_per_pixel))
         across = (tip - shaft[-1])[::-1] * [0.5, -0.5]
         corners = [tip, shaft[-1] + across, shaft[-1] - across]
-        self._add(Polygon(corners, fc=stroke, ec=_BACKGROUND, lw=0.8, zorder=3))
+        self._add(Polygon(corners, fc=stroke, ec=BACKGROUND, lw=0.8, zorder=3))
 
     def _draw_panel(self, graph: SceneGraph, names: list[str], unlabelled: int) -> None:
-        room = (self._height - 2 * _MARGIN) // _ROW_HEIGHT - bool(unlabelled)
+        room = (self._height - 2 * MARGIN) // ROW_HEIGHT - bool(unlabelled)
         count = len(graph.predicates)
         listed = count if count <= room else room - 1
         for row in range(listed):
@@ -180,40 +185,40 @@ class GraphVisualizer(Visualizer):
         if unlabelled:
             notes.append(f"labels left out: {unlabelled:,}")
         for row, note in enumerate(notes, listed):
-            self._draw_row([(note, _NOTE_COLOUR, None)], row)
+            self._draw_row([(note, NOTE_COLOUR, None)], row)
 
     def _draw_triplet(self, graph: SceneGraph, names: list[str], row: int) -> None:
         subject, object_ = graph.pairs[row]
         cells = [
-            (names[subject], "black", colour(subject)),
-            (graph.predicates[row], _TEXT_COLOUR, None),
-            (names[object_], "black", colour(object_)),
+            (names[subject], "black", self._colours[subject]),
+            (graph.predicates[row], TEXT_COLOUR, None),
+            (names[object_], "black", self._colours[object_]),
         ]
         if graph.relation_scores is not None:
-            cells.insert(0, (f"{graph.relation_scores[row]:.2f}", _NOTE_COLOUR, None))
+            cells.insert(0, (f"{graph.relation_scores[row]:.2f}", NOTE_COLOUR, None))
         self._draw_row(cells, row)
 
     def _draw_row(self, cells: list[tuple[str, str, str | None]], row: int) -> None:
         """Cells of (text, its colour, its background) side by side, cut until they fit."""
-        for letters in range(_MAX_LETTERS, 2, -2):
+        for letters in range(MAX_LETTERS, 2, -2):
             texts = [self._text(words, text_colour, letters) for words, text_colour, _ in cells]
-            if sum(size[0] + 2 for _, size in texts) <= _PANEL_WIDTH - _MARGIN:
+            if sum(size[0] + 2 for _, size in texts) <= PANEL_WIDTH - MARGIN:
                 break
-        corner = np.array([self._width + _MARGIN / 2, _MARGIN + row * _ROW_HEIGHT])
+        corner = np.array([self._width + MARGIN / 2, MARGIN + row * ROW_HEIGHT])
         for (text, size), (_, _, fill) in zip(texts, cells, strict=True):
             self._draw_label(text, np.concatenate([corner, corner + size]), fill)
             corner[0] += size[0] + 2
 
     def _text(
-        self, words: str, text_colour: str, letters: int = _MAX_LETTERS
+        self, words: str, text_colour: str, letters: int = MAX_LETTERS
     ) -> tuple[Text, np.ndarray]:
         """Text that is not yet drawn, and the (width, height) of a label that holds it."""
         words = printable(shortened(words, letters))
-        style = text_style(words, _FONT_SIZE * self._points_per_pixel, text_colour)
+        style = text_style(words, FONT_SIZE * self._points_per_pixel, text_colour)
         text = Text(text=words, ha="center", va="center", zorder=5, **style)
         text.set_figure(self.output.fig)
         extent = text.get_window_extent(self.output.canvas.get_renderer())
-        size = [extent.width + 2 * _LABEL_PADDING, max(extent.height, _LABEL_HEIGHT)]
+        size = [extent.width + 2 * LABEL_PADDING, max(extent.height, LABEL_HEIGHT)]
         return text, np.ceil(size)
 
     def _draw_label(
@@ -231,17 +236,11 @@ class GraphVisualizer(Visualizer):
 
 def draw_picture(photo: Image.Image, graph: Drawable, metadata: Metadata | None) -> Image.Image:
     """`GraphVisualizer`'s picture. The photo is resized first, which is quicker for a large one."""
-    size = _drawn_size(photo.size)
+    size = drawn_size(photo.size)
     graph = _as_graph(graph, photo.size, metadata)
     visualizer = GraphVisualizer(photo.resize(size, Image.Resampling.BICUBIC, reducing_gap=2))
     visualizer.draw_graph(replace(graph, boxes=graph.boxes * max(size) / max(photo.size)))
     return visualizer.to_image()
-
-
-def _drawn_size(size: tuple[int, int], scale: float = 1) -> tuple[int, int]:
-    long_side = np.clip(max(size) * scale, _LONG_SIDE[0], _LONG_SIDE[1] * max(scale, 1))
-    width, height = (max(round(side * long_side / max(size)), 1) for side in size)
-    return width, height
 
 
 def _as_graph(output: Drawable, size: tuple[int, int], metadata: Metadata | None) -> SceneGraph:
@@ -276,4 +275,4 @@ def _rows_to_draw(graph: SceneGraph) -> list[int]:
     """Those of the best relations first. A plain ranking's many unsure boxes would hide them."""
     rows = list(dict.fromkeys([*graph.pairs.ravel().tolist(), *range(len(graph.labels))]))
     are_certain = graph.object_scores is None or (graph.object_scores == 1).all()
-    return rows if are_certain else rows[:_MAX_DETECTIONS]
+    return rows if are_certain else rows[:MAX_DETECTIONS]

@@ -9,6 +9,7 @@ from ..errors import SggError
 from ..formats.reading import Graphs, iterate_graphs
 from ..graph import SceneGraph
 from ..graph.scene_graph import Column
+from ..graph.tracks import TRACK_ID
 
 if TYPE_CHECKING:
     import pandas
@@ -53,7 +54,11 @@ def to_pandas(graphs: Graphs, **read_options: Any) -> tuple["pandas.DataFrame", 
             _scores(graph.relation_scores, len(graph.predicates)),
             *(scores[subject_rows], scores[object_rows], subject_rows, object_rows),
         ]
-        relations.add(graph, columns, graph.relation_fields)
+        fields = dict(graph.relation_fields)
+        if (ids := graph.object_fields.get(TRACK_ID)) is not None:
+            for end, rows in (("subject", subject_rows), ("object", object_rows)):
+                fields[f"{end}_{TRACK_ID}"] = [ids[row] for row in rows.tolist()]
+        relations.add(graph, columns, fields)
     return objects.to_frame(pandas), relations.to_frame(pandas)
 
 

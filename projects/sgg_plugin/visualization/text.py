@@ -25,10 +25,9 @@ def to_text(graph: SceneGraph, scores: bool = True) -> str:
     """
     graph, names, orders = best_first(graph), instance_names(graph), _orders(graph)
     size = (graph.width, graph.height) if graph.width and graph.height else None
-    time = "" if graph.frame_seconds is None else f", at {graph.frame_seconds:.2f} s"
     extent = f", {size[0]} x {size[1]} pixels" if size else ""
     lines = [
-        f"Image: {title(graph)}{time}{extent}",
+        f"Image: {title(graph)}{extent}",
         "Boxes are [left, top, right, bottom] in pixels. Left and right are the viewer's.",
         "Objects:" if names else "Objects: none found",
     ]

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from ...errors import InputError
 from ...graph import SceneGraph
+from ...graph.tracks import TRACK_FIELDS, track_column
 from ..annotations import Annotations
 from ..builder import GraphBuilder, from_xywh
 from ..image_names import VIDEO_SUFFIXES, image_name
@@ -21,6 +22,7 @@ from ..writing import FORMULA_STARTS, guarded, plain_numbers, require_distinct_n
 
 BOX_ORDER = "xyxy"
 HOLDS = {"object scores", "relation scores", "frame numbers", "frame times"}
+HOLDS |= {f"{name!r} values of objects" for name in TRACK_FIELDS}
 
 _Images = dict[tuple[str, int | None], GraphBuilder]  # by file name and frame
 
@@ -105,14 +107,26 @@ def write(annotations: Annotations, path: Path) -> None:
     header = ["image", "width", "height", *subject, "predicate", *object_]
     if any(len(scores) for graph in annotations.graphs for scores in _scores(graph)):
         header += ["score", "subject_score", "object_score"]
+    track_fields = [
+        name
+        for name in TRACK_FIELDS
+        if any(name in graph.object_fields for graph in annotations.graphs)
+    ]
+    track_header = [f"{end}_{name}" for name in track_fields for end in ("subject", "object")]
     has_tabs = unpacked_name(path).suffix.lower() == ".tsv"
     # Without the byte order mark, Excel garbles names that are not ASCII.
     with open_bytes(path, "wb") as data, TextIOWrapper(data, "utf-8-sig", newline="") as file:
         writer = csv.writer(file, delimiter="\t" if has_tabs else ",")
-        writer.writerow(header + ["frame", "frame_seconds"] * has_video)
+        writer.writerow(header + ["frame", "frame_seconds"] * has_video + track_header)
         for graph in annotations.graphs:
             frame = [graph.frame, graph.frame_seconds] * has_video
-            rows = (row[: len(header)] + frame for row in _rows(graph))
+            columns = [dict(enumerate(track_column(graph, name))) for name in track_fields]
+            rows = (
+                row[: len(header)]
+                + frame
+                + [_cell(ids.get(end)) for ids in columns for end in ends]
+                for row, ends in _rows(graph)
+            )
             writer.writerows((map(_unambiguous, row) for row in rows) if has_tabs else rows)
 
 
@@ -171,7 +185,9 @@ class _End:
             position = image.find_or_add(label, box, None if math.isnan(score) else score)
             for column, name in self._further.items():
                 if text := _text(row[column]):
-                    image.object_fields.setdefault(position, {}).setdefault(name, text)
+                    is_count = name in TRACK_FIELDS and re.fullmatch(r"-?\d{1,18}", text)
+                    fields = image.object_fields.setdefault(position, {})
+                    fields.setdefault(name, int(text) if is_count else text)
             return position
         if label or not all(map(math.isnan, box)):
             raise self._source.error(f"the {self._name}'s box needs four numbers")
@@ -268,6 +284,10 @@ def _text(cell: str) -> str:
     return sys.intern(cell[1:] if is_guarded else cell)
 
 
+def _cell(value: int | str | None) -> int | str | None:
+    return guarded(value) if isinstance(value, str) else value
+
+
 def _unambiguous(cell: object) -> object:
     return f"{cell}0" if isinstance(cell, float) and needs_fourth_decimal(cell) else cell
 
@@ -278,8 +298,11 @@ def _scores(graph: SceneGraph) -> list[list[float]]:
     return [[] if scores is None else scores.tolist() for scores in arrays]
 
 
-def _rows(graph: SceneGraph) -> Iterator[list]:
-    """A row for each relation, then one for each object without any, or one for an empty image."""
+def _rows(graph: SceneGraph) -> Iterator[tuple[list, tuple[int, int]]]:
+    """A row for each relation, then one for each object without any, or one for an empty image.
+
+    Each comes with its subject's and its object's position, or -1.
+    """
     image = [guarded(graph.file_name), graph.width, graph.height]
     objects = [
         [guarded(label), *box]
@@ -288,14 +311,9 @@ def _rows(graph: SceneGraph) -> Iterator[list]:
     object_scores, relation_scores = (dict(enumerate(scores)) for scores in _scores(graph))
     for row, (subject, object_) in enumerate(graph.pairs.tolist()):
         scores = [relation_scores.get(row), object_scores.get(subject), object_scores.get(object_)]
-        yield [
-            *image,
-            *objects[subject],
-            guarded(graph.predicates[row]),
-            *objects[object_],
-            *scores,
-        ]
+        triplet = [*objects[subject], guarded(graph.predicates[row]), *objects[object_]]
+        yield [*image, *triplet, *scores], (subject, object_)
     for row in sorted(set(range(len(objects))).difference(graph.pairs.ravel().tolist())):
-        yield [*image, *objects[row], *[None] * 7, object_scores.get(row), None]
+        yield [*image, *objects[row], *[None] * 7, object_scores.get(row), None], (row, -1)
     if not objects:
-        yield image + [None] * 14
+        yield image + [None] * 14, (-1, -1)
