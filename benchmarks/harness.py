@@ -25,7 +25,7 @@ class Comparison:
     details: dict[str, Any] = field(default_factory=dict)
 
 
-def measure(comparison: Comparison, device: str, seconds: float = 6.0) -> dict[str, Any]:
+def measure(comparison: Comparison, device: str, seconds: float = 3.0) -> dict[str, Any]:
     """Run the two sides in turn for about `seconds`, and compare their best times."""
     tuned_result, tuned_memory = _with_peak_memory(comparison.tuned, device)
     baseline_result, baseline_memory = _with_peak_memory(comparison.baseline, device)

@@ -43,7 +43,8 @@ def main() -> int:
     for name in arguments.rows or known:
         print(f"{name} ...", file=sys.stderr)
         # A process a row, so that memory which one row leaves behind does not hide the next's.
-        with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        # It is forked, which saves importing torch again.
+        with ProcessPoolExecutor(1, get_context("fork")) as process:
             results[name] = process.submit(run_row, name, arguments.device).result()
 
     if arguments.json:
