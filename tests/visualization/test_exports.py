@@ -97,8 +97,12 @@ def test_graphml_loads_in_networkx():
     network = networkx.read_graphml("a.graphml")
     assert network.is_directed() and (len(network), network.size()) == (11, 9)
     place = dict(image="b.mp4", frame=30, frame_seconds=1.001, x1=5, y1=40, x2=90, y2=95)
-    assert network.nodes["n2_1"] == dict(place, object=1, name="horse", object_score=0.8)
-    edges = [dict(predicate="ride", score=0.75), dict(predicate="on", score=0.5)]
+    assert network.nodes["n2_1"] == dict(
+        place, labelV="Object", object=1, name="horse", object_score=0.8
+    )
+    edges = [
+        dict(labelE=word, predicate=word, score=x) for word, x in (("ride", 0.75), ("on", 0.5))
+    ]
     assert list(network["n2_0"]["n2_1"].values()) == edges
     assert network.nodes["n4_0"]["name"].strip() == network.nodes["n4_0"]["image"] == odd
 

@@ -20,8 +20,10 @@ HOLDS = {
 }
 
 _CORNERS = ("x1", "y1", "x2", "y2")
-# Databases keep "label" for a node's type, and some read a key's id as its name.
+# Databases keep "label" for a node's type, and some read a key's id as its name. Those that speak
+# Gremlin take the types from labelV and labelE.
 _NODE_KEYS = {
+    "labelV": "string",
     "image": "string",
     "frame": "int",
     "frame_seconds": "double",
@@ -30,7 +32,7 @@ _NODE_KEYS = {
     **dict.fromkeys(_CORNERS, "double"),
     "object_score": "double",
 }
-_EDGE_KEYS = {"predicate": "string", "score": "double"}
+_EDGE_KEYS = {"labelE": "string", "predicate": "string", "score": "double"}
 
 
 def write(annotations: Annotations, path: Path) -> None:
@@ -59,13 +61,16 @@ def _elements(graph: SceneGraph, number: int) -> Iterator[str]:
     for row, box in enumerate(graph.boxes.tolist()):
         score = None if graph.object_scores is None else float(graph.object_scores[row])
         corners = dict(zip(_CORNERS, box, strict=True))
-        data = _data(object=row, name=graph.labels[row], **corners, object_score=score)
+        data = _data(
+            labelV="Object", object=row, name=graph.labels[row], **corners, object_score=score
+        )
         data += _data(track_id=track_ids[row], track_number=numbers[row])
         yield f'<node id="n{number}_{row}">{image}{data}</node>\n'
     for row, (subject, object_) in enumerate(graph.pairs.tolist()):
         score = None if graph.relation_scores is None else float(graph.relation_scores[row])
         ids = f'id="e{number}_{row}" source="n{number}_{subject}" target="n{number}_{object_}"'
-        yield f"<edge {ids}>{_data(predicate=graph.predicates[row], score=score)}</edge>\n"
+        predicate = graph.predicates[row]
+        yield f"<edge {ids}>{_data(labelE=predicate, predicate=predicate, score=score)}</edge>\n"
 
 
 def _data(**values: object) -> str:
