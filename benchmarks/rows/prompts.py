@@ -15,7 +15,7 @@ from detectron2.config import instantiate
 from detectron2.utils.env import seed_all_rng
 from torch import Tensor
 
-from benchmarks.baselines import prompts as literal
+from benchmarks.baselines import prompts as plain
 from benchmarks.harness import Comparison
 from benchmarks.mosaics import register_mosaics
 from sgg_plugin.engine.overrides import load_config
@@ -71,7 +71,7 @@ def prompt_inference(device: str, prompt: str) -> Comparison:
         boxes = given_boxes(targets, targets.gt_classes)
         pairs = all_pairs(len(boxes), device)
         scenes = Scenes.join([boxes], model_input["vocabulary"], features)
-        scores, predicates = literal.probabilities(model.scorer, scenes, pairs).max(dim=1)
+        scores, predicates = plain.probabilities(model.scorer, scenes, pairs).max(dim=1)
         top = scores.topk(TOP_K)
         return top.values, pairs[top.indices], predicates[top.indices]
 
