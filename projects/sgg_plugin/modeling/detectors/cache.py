@@ -1,15 +1,13 @@
 """A frozen detector's output on disk, so that later epochs and runs skip the detector."""
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 import torch
 from detectron2.structures import Boxes, ImageList, Instances
-from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from ...files import atomic_path
 from ...layers.fingerprint import settings_of, tensor_digest
+from ..feature_cache import cached_tensors
 from .base import DetectorOutput
 
 _FEATURE = "feature/"
@@ -24,7 +22,7 @@ class DetectorCache:
     """
 
     def __init__(self, folder: str) -> None:
-        self.folder = Path(folder)
+        self.folder = folder
         self._versions: list[tuple[int, int]] = []
         self._weights_digest = ""
 
@@ -42,11 +40,8 @@ class DetectorCache:
         detector_key += context
         outputs = []
         for image in images:
-            path = self.folder / f"{tensor_digest([image], detector_key)}.safetensors"
-            if not path.exists():
-                with atomic_path(path) as scratch:
-                    save_file(_pack(detect([image])), scratch)
-            outputs.append(_unpack(load_file(path, str(device)), image))
+            tensors = cached_tensors(self.folder, detector_key, image, lambda x: _pack(detect([x])))
+            outputs.append(_unpack(tensors, image))
         return join_outputs(outputs)
 
     def _weights(self, network: nn.Module) -> str:
@@ -74,7 +69,7 @@ def _pack(output: DetectorOutput) -> dict[str, Tensor]:
     tensors["boxes"] = detections.pred_boxes.tensor
     if output.proposals:
         tensors["proposals"] = output.proposals[0].tensor
-    return {name: values.contiguous() for name, values in tensors.items()}
+    return tensors
 
 
 def _unpack(tensors: dict[str, Tensor], image: Tensor) -> DetectorOutput:
