@@ -36,8 +36,10 @@ def random_scenes(counts, names=NAMES):
         fields = dict(pred_boxes=Boxes(boxes), pred_classes=classes, scores=torch.rand(count))
         instances.append(Instances(SIZE, **fields))
     features = {
-        name: torch.randn(len(counts), 3, *(side // it.stride for side in SIZE), requires_grad=True)
-        for name, it in Pyramid().output_shape().items()
+        name: torch.randn(
+            len(counts), 3, *(side // shape.stride for side in SIZE), requires_grad=True
+        )
+        for name, shape in Pyramid().output_shape().items()
     }
     return Scenes.join(instances, names, features)
 

@@ -50,7 +50,7 @@ def test_it_builds_a_model_that_can_be_stored(name, standard_datasets, monkeypat
         config.dataloader.train.dataset.names = str(ROOT / "examples/own_data/labels.csv")
     if name == "default_model.py":
         config.dataloader.train.dataset.names = ["vrd_train", "vcoco_full_trainval"]
-    assert any(each.requires_grad for each in instantiate(config.model).parameters())
+    assert any(weights.requires_grad for weights in instantiate(config.model).parameters())
     assert "weights" not in describe_model(config).config["model"].get("detector", {})
 
 

@@ -97,7 +97,7 @@ def test_beside_detectron2_it_predicts_and_has_the_configs(source, wheel, tmp_pa
     Image.fromarray(skimage.data.coffee()).save(tmp_path / "coffee.png")
     run(programs / "sgg", "predict", "coffee.png", "--output", "out", folder=tmp_path)
     graph = json.loads((tmp_path / "out/graphs.jsonl").read_text())
-    assert "cup" in [each["label"] for each in graph["objects"]] and graph["relations"]
+    assert "cup" in [box["label"] for box in graph["objects"]] and graph["relations"]
 
     script = (
         "from sgg_plugin import model_zoo as zoo;"

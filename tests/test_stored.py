@@ -20,13 +20,13 @@ FOLDERS = [ROOT / f"tests/stored/v{version}" for version in range(1, FORMAT_VERS
 METHODS = sorted(path.parent for path in ROOT.glob("tests/stored/*/*/sgdet.jsonl"))
 
 
-@pytest.mark.parametrize("folder", FOLDERS, ids=lambda it: it.name)
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 def test_a_stored_graph_file_loses_nothing(folder):
     [graph] = read_annotations(folder / "graphs.jsonl").graphs
     assert json.loads(encode_line(graph)) == json.loads((folder / "graphs.jsonl").read_text())
 
 
-@pytest.mark.parametrize("folder", FOLDERS, ids=lambda it: it.name)
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 def test_a_stored_model_predicts_what_it_did(folder):
     [stored] = read_annotations(folder / "graphs.jsonl").graphs
     predictor = Predictor(folder / "model", top_k=100, min_score=0)

@@ -54,8 +54,8 @@ def train(folder, overrides):
 def detect(cfg, model, split):
     """Each image's boxes, scores and classes."""
     cfg.dataloader.test.dataset.names = split
-    found = [model(batch)[0]["instances"] for batch in instantiate(cfg.dataloader.test)]
-    return [(each.pred_boxes.tensor, each.scores, each.pred_classes) for each in found]
+    outputs = [model(batch)[0]["instances"] for batch in instantiate(cfg.dataloader.test)]
+    return [(x.pred_boxes.tensor, x.scores, x.pred_classes) for x in outputs]
 
 
 def with_best_nms(cfg, model, split):
@@ -66,12 +66,14 @@ def with_best_nms(cfg, model, split):
 
     def suppress(detections, threshold):
         return [
-            tuple(field[batched_nms(*each, threshold)[:100]] for field in each)
-            for each in detections
+            tuple(field[batched_nms(*instances, threshold)[:100]] for field in instances)
+            for instances in detections
         ]
 
     raw, truth = detect(cfg, model, "synthetic_val"), true_objects("synthetic_val")
-    best = max(NMS_THRESHOLDS, key=lambda each: precisions(truth, suppress(raw, each)).mean())
+    best = max(
+        NMS_THRESHOLDS, key=lambda threshold: precisions(truth, suppress(raw, threshold)).mean()
+    )
     return best, suppress(detect(cfg, model, split), best)
 
 
@@ -139,9 +141,12 @@ def main():
 
     table = []
     for name, results in runs.items():
-        row = {"Model": name, "NMS at": ", ".join(str(each) for each, _ in results if each)}
+        row = {
+            "Model": name,
+            "NMS at": ", ".join(str(threshold) for threshold, _ in results if threshold),
+        }
         for column in results[0][1]:
-            values = [each[column] for _, each in results]
+            values = [figures[column] for _, figures in results]
             row[column] = f"{np.mean(values):.1f} ± {np.std(values):.1f}"
         table.append(row)
     print(tabulate(table, headers="keys", tablefmt="github"))

@@ -76,5 +76,7 @@ if __name__ == "__main__":
     rows = []
     for name, changes in VARIANTS.items():
         runs = np.array([figures(trained_graphs(changes, seed)) for seed in range(3)])
-        rows.append([name, *(f"{it.mean():.1f} ± {it.std(ddof=1):.1f}" for it in runs.T)])
+        rows.append(
+            [name, *(f"{column.mean():.1f} ± {column.std(ddof=1):.1f}" for column in runs.T)]
+        )
     print(tabulate(rows, ["model", *COLUMNS], tablefmt="github"))

@@ -21,8 +21,8 @@ def test_inspect_draws_with_and_without_photos(tmp_path):
     save(path, path.read_text().replace("11.jpg", "../../gone.jpg").replace("hat", "$\\\\frac{$"))
     assert main(["inspect", str(path), "--draw", str(tmp_path / "out")]) == 0
     pictures = sorted((tmp_path / "out").glob("[!.]*"))
-    assert [each.name for each in pictures] == ["001-12.jpg", "002-gone.jpg", "frequencies.png"]
-    assert all(len(Image.open(each).getcolors(2**20)) > 100 for each in pictures)
+    assert [path.name for path in pictures] == ["001-12.jpg", "002-gone.jpg", "frequencies.png"]
+    assert all(len(Image.open(path).getcolors(2**20)) > 100 for path in pictures)
 
 
 def test_convert_says_what_is_lost(tmp_path, capsys):

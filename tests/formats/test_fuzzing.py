@@ -68,7 +68,7 @@ def try_everything(path, rng):
 def test_damaged_files(write, tmp_path):
     path, rng = write(tmp_path), random.Random(write.__name__)
     files = sorted(
-        each for each in tmp_path.iterdir() if each.is_file() and each.suffix not in (".h5", ".jpg")
+        path for path in tmp_path.iterdir() if path.is_file() and path.suffix not in (".h5", ".jpg")
     )
     for _ in range(ROUNDS):
         victim = path if path in files and rng.random() < 0.6 else rng.choice(files)

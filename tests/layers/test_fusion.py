@@ -15,5 +15,5 @@ def test_a_fused_network_computes_the_same():
     images = torch.randn(5, 4, 9, 9) * 3 + 1
     network(images)  # moves the statistics off their starting values
     fused = fuse_for_inference(deepcopy(network.eval()))
-    assert not any(isinstance(each, nn.BatchNorm2d) for each in fused.modules())
+    assert not any(isinstance(module, nn.BatchNorm2d) for module in fused.modules())
     torch.testing.assert_close(fused(images), network(images))

@@ -8,7 +8,8 @@ from sgg_plugin.layers.ranking import TripletRanker, all_pairs
 
 def triplets(relations):
     return [
-        tuple(it) for it in torch.cat([relations.pairs, relations.predicates[:, None]], 1).tolist()
+        tuple(row)
+        for row in torch.cat([relations.pairs, relations.predicates[:, None]], 1).tolist()
     ]
 
 

@@ -114,7 +114,9 @@ def test_under_strict_copying_boxes_never_gains(random):
         for graph in honest
     ]
     if any("a" in graph.labels for graph in cheats):
-        reports = [evaluate(truth, each, "strict", task="sgcls") for each in (honest, cheats)]
+        reports = [
+            evaluate(truth, predictions, "strict", task="sgcls") for predictions in (honest, cheats)
+        ]
         assert reports[0].metrics == reports[1].metrics
 
 

@@ -130,7 +130,7 @@ def test_the_fingerprint_follows_the_annotations_and_not_their_folder():
 def test_the_task_is_inferred_from_the_boxes_unless_it_is_stated():
     relabelled = replace(TRUTH, labels=["man"] * 5)
     detected = replace(TRUTH, boxes=TRUTH.boxes + 1)
-    tasks = [evaluate([TRUTH], [each]).task for each in (TRUTH, relabelled, detected)]
+    tasks = [evaluate([TRUTH], [graph]).task for graph in (TRUTH, relabelled, detected)]
     assert tasks == ["predcls", "sgcls", "sgdet"]
     stated = evaluate([TRUTH], [TRUTH], task="sgdet")
     assert (stated.task, stated.task_inferred) == ("sgdet", False)
@@ -262,7 +262,8 @@ def test_the_interval_matches_the_binomial_one():
 def test_a_model_does_not_differ_from_itself(protocol):
     truth, predictions = zip(*generate(5), strict=True)
     comparison = compare(truth, predictions, predictions, protocol, train=truth[1:])
-    assert {(each.low, each.high) for each in comparison.differences.values()} == {(0, 0)}
+    assert all(lead.low == lead.high == 0 for lead in comparison.differences.values())
+    assert comparison.differences
     assert all(name in str(comparison) for name in json.loads(comparison.to_json())["differences"])
     assert f"{protocol} protocol" in str(comparison.first)
 

@@ -36,16 +36,20 @@ def test_the_cache_skips_the_detector_and_is_never_stale(rcnn, tmp_path):
     assert [runs(image), runs(image)] == [True, False]
     rcnn.roi_heads.box_predictor.box2box_transform.weights = [1.0] * 4
     assert runs(image)
-    rcnn.load_state_dict({name: it * 2 for name, it in rcnn.state_dict().items()})
+    rcnn.load_state_dict({name: tensor * 2 for name, tensor in rcnn.state_dict().items()})
     assert runs(image)
 
 
 def test_a_frozen_detector_stays_as_it_is_but_its_copy_trains(rcnn):
     rcnn.backbone.stem.requires_grad_(False)
     detector = RCNNDetector(rcnn, frozen=True).train()
-    assert not any(each.training for each in detector.modules())
-    assert not any(each.requires_grad for each in detector.parameters())
-    trains = {name for name, it in detector.copy_backbone().named_parameters() if it.requires_grad}
+    assert not any(module.training for module in detector.modules())
+    assert not any(weights.requires_grad for weights in detector.parameters())
+    trains = {
+        name
+        for name, weights in detector.copy_backbone().named_parameters()
+        if weights.requires_grad
+    }
     assert {name.split(".")[1] for name in trains} == {"res2", "res3"}
 
 
@@ -63,7 +67,9 @@ def test_a_timm_backbone_reports_its_maps_and_freezes_early_stages():
     features = detector([torch.zeros(3, 64, 96)]).features
     for name, shape in detector.output_shape().items():
         assert features[name].shape == (1, shape.channels, 64 // shape.stride, 96 // shape.stride)
-    trains = {name.split(".")[2] for name, it in detector.named_parameters() if it.requires_grad}
+    trains = {
+        name.split(".")[2] for name, weights in detector.named_parameters() if weights.requires_grad
+    }
     assert trains == {"layer2", "layer3", "layer4"}
 
 

@@ -30,7 +30,7 @@ def with_boxes(record, count):
 def same(first, second):
     fields = "boxes", "labels", "object_scores", "pairs", "predicates", "relation_scores"
     first, second = to_scene_graph({}, first), to_scene_graph({}, second)
-    return all(np.array_equal(getattr(first, it), getattr(second, it)) for it in fields)
+    return all(np.array_equal(getattr(first, field), getattr(second, field)) for field in fields)
 
 
 @torch.no_grad()
@@ -47,7 +47,7 @@ def test_one_pass_serves_all_three_tasks(quick):
     model, [record, *_] = quick
     [sgdet] = model.eval()([record | {"height": 288, "width": 432}])
     sgcls, predcls = sgdet["other_tasks"]
-    assert [it["task"] for it in (sgdet, sgcls, predcls)] == ["sgdet", "sgcls", "predcls"]
+    assert [output["task"] for output in (sgdet, sgcls, predcls)] == ["sgdet", "sgcls", "predcls"]
     truth = record["instances"]
     for output in (sgcls, predcls):
         scaled = truth.gt_boxes.tensor * torch.tensor([3, 2, 3, 2])
@@ -61,7 +61,7 @@ def test_sgcls_does_not_read_the_labels(quick):
     model, [record, *_] = quick
     relabelled = with_boxes(record, len(record["instances"]))
     relabelled["instances"].gt_classes = record["instances"].gt_classes.flip(0)
-    assert same(*(model.eval().inference([it], "sgcls")[0] for it in (record, relabelled)))
+    assert same(*(model.eval().inference([inputs], "sgcls")[0] for inputs in (record, relabelled)))
 
 
 @torch.no_grad()
@@ -101,10 +101,10 @@ def test_sparse_images_train_every_weight_and_predict(count, precision):
             [output] = model.eval()([record])
     sum(losses.values()).backward()
     assert all(loss.isfinite() for loss in losses.values())
-    assert all(each.grad.isfinite().all() for each in model.parameters())
-    for each in output["other_tasks"]:
-        assert (len(each["relations"]) > 0) == (count == 2)
-        assert each["relations"].scores.isfinite().all()
+    assert all(weights.grad.isfinite().all() for weights in model.parameters())
+    for other in output["other_tasks"]:
+        assert (len(other["relations"]) > 0) == (count == 2)
+        assert other["relations"].scores.isfinite().all()
 
 
 @torch.no_grad()

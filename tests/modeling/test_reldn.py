@@ -24,11 +24,12 @@ def make_scorer(**options):
     return scorer
 
 
-def assert_same_with_gradients(ours, theirs, inputs):
-    torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-4)
-    weights = torch.randn_like(ours)
+def assert_same_with_gradients(actual, expected, inputs):
+    torch.testing.assert_close(actual, expected, atol=1e-4, rtol=1e-4)
+    weights = torch.randn_like(actual)
     gradients = [
-        torch.autograd.grad(it, inputs, weights, materialize_grads=True) for it in (ours, theirs)
+        torch.autograd.grad(outputs, inputs, weights, materialize_grads=True)
+        for outputs in (actual, expected)
     ]
     torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-3)
 
@@ -37,7 +38,9 @@ def test_the_losses_equal_the_authors(shared):
     for batch in json.loads((shared / "fixtures/contrastive_losses.json").read_text()):
         keys = "logits", "anchor", "predicate", "partner_class"
         losses = contrastive_losses(*(torch.tensor(batch[key]) for key in keys))
-        assert losses.tolist() == pytest.approx([batch["expected"][it] for it in LOSSES], abs=2e-6)
+        assert losses.tolist() == pytest.approx(
+            [batch["expected"][name] for name in LOSSES], abs=2e-6
+        )
 
 
 def test_a_hand_worked_hinge():
@@ -86,12 +89,12 @@ def test_a_training_step_equals_its_published_form():
     targets = match_pairs(scenes, [14], [relations])
     sample = PairSampler(10, 40)(targets)
     torch.manual_seed(1)
-    samples = [it[0] for it in (sample, *scorer.contrastive.sample(targets))]
+    samples = [mask[0] for mask in (sample, *scorer.contrastive.sample(targets))]
     torch.manual_seed(1)
-    ours = torch.stack(list(scorer.losses(scenes, targets, sample).values()))
-    theirs = plain.training_losses(plain.PlainScorer(scorer), scenes, relations, samples)
-    assert (theirs > 0).all()
-    assert_same_with_gradients(ours, theirs, list(scorer.parameters()))
+    actual = torch.stack(list(scorer.losses(scenes, targets, sample).values()))
+    expected = plain.training_losses(plain.PlainScorer(scorer), scenes, relations, samples)
+    assert (expected > 0).all()
+    assert_same_with_gradients(actual, expected, list(scorer.parameters()))
 
 
 def test_images_are_normalised_one_by_one():
@@ -99,7 +102,8 @@ def test_images_are_normalised_one_by_one():
     logits, image = torch.randn(60, 4), torch.arange(60) // 20
     rest = torch.randint(3, [60]) + 3 * image, torch.randint(3, [60]), torch.randint(2, [60])
     apart = [
-        plain.contrastive_losses(*(it[image == i] for it in (logits, *rest))) for i in range(3)
+        plain.contrastive_losses(*(tensor[image == i] for tensor in (logits, *rest)))
+        for i in range(3)
     ]
     together = contrastive_losses(logits, *rest, image_index=image, images=3)
     torch.testing.assert_close(together, torch.stack(apart).mean(dim=0))
@@ -117,7 +121,7 @@ def test_each_term_works_alone(only):
     switches = dict.fromkeys(["semantic", "spatial", "visual", "skip"], False) | {only: True}
     scorer, scenes = make_scorer(**switches), random_scenes([4])
     scorer(scenes, scorer.describe_boxes(scenes), all_pairs(4)).logits.sum().backward()
-    assert all(each.grad.any() for each in scorer.parameters())
+    assert all(weights.grad.any() for weights in scorer.parameters())
     assert scorer.reads_pixels == (only in ("visual", "skip"))
 
 
@@ -127,8 +131,8 @@ def test_the_box_heads_start_as_the_detectors():
     seen = model.eval().detector([batch[0]["image"]])
     scenes = Scenes.join(seen.detections, model.vocabulary, seen.features)
     pooled = heads.box_pooler(list(seen.features.values()), [seen.detections[0].pred_boxes])
-    ours = visual.describe_boxes(scenes).features.relu()
-    torch.testing.assert_close(ours, heads.box_head(pooled), atol=1e-3, rtol=1e-3)
+    actual = visual.describe_boxes(scenes).features.relu()
+    torch.testing.assert_close(actual, heads.box_head(pooled), atol=1e-3, rtol=1e-3)
 
 
 def test_pixels_without_a_backbone_are_refused():

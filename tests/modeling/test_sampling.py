@@ -14,7 +14,7 @@ from tests.scenes import NAMES, random_relations, random_scenes
 @given(st.integers(0, 999), st.lists(st.integers(0, 9), min_size=1, max_size=3))
 def test_matching_equals_the_dense_form(seed, counts):
     torch.manual_seed(seed)
-    scenes, relations = random_scenes(counts), [random_relations(it, 1) for it in counts]
+    scenes, relations = random_scenes(counts), [random_relations(count, 1) for count in counts]
     targets = match_pairs(scenes, counts, relations)
     for image, (start, count) in enumerate(zip(scenes.starts, counts, strict=True)):
         own = slice(start, start + count)

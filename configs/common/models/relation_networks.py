@@ -49,7 +49,9 @@ def fpn_r101():
         top_block=L(LastLevelMaxPool)(),
     )
     strides = {f"p{level}": 2**level for level in range(2, 7)}
-    return _for_coco(faster_rcnn(backbone, strides, 256, [[8 * it] for it in strides.values()]))
+    return _for_coco(
+        faster_rcnn(backbone, strides, 256, [[8 * stride] for stride in strides.values()])
+    )
 
 
 def _for_coco(rcnn):

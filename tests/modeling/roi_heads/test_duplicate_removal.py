@@ -47,12 +47,12 @@ def assert_loss_is_the_published_one(network, candidates):
     images = [image_of(candidates, image) for image in range(len(candidates.counts))]
     targets = [objects_near(boxes) for _, _, boxes in images]
     losses = [
-        published.duplicate_loss(network, *image, each.gt_boxes.tensor, each.gt_classes)
-        for image, each in zip(images, targets, strict=True)
+        published.duplicate_loss(network, *image, target.gt_boxes.tensor, target.gt_classes)
+        for image, target in zip(images, targets, strict=True)
     ]
     leaves = [candidates.features, candidates.scores, *network.parameters()]
-    ours = network.loss(candidates, targets)
-    assert_same_values_and_gradients(ours, torch.stack(losses).mean(), leaves, 1e-5)
+    actual = network.loss(candidates, targets)
+    assert_same_values_and_gradients(actual, torch.stack(losses).mean(), leaves, 1e-5)
 
 
 @given(seeds, counts, box_classes)
@@ -72,12 +72,12 @@ def test_recomputing_in_chunks_changes_nothing(monkeypatch, box_classes):
 def test_detections_equal_the_published_ones(seed, counts, box_classes, threshold, top_k):
     network, candidates = scene(seed, counts, box_classes)
     results, _ = network.inference(candidates, [SIZE] * len(counts), threshold, top_k)
-    for image, ours in enumerate(results):
+    for image, actual in enumerate(results):
         boxes, scores, classes = published.detect(
             network, *image_of(candidates, image), threshold, top_k if top_k > 0 else None
         )
         torch.testing.assert_close(
-            [ours.pred_boxes.tensor, ours.scores, ours.pred_classes],
+            [actual.pred_boxes.tensor, actual.scores, actual.pred_classes],
             [boxes.float(), scores, classes],
         )
 
@@ -110,7 +110,7 @@ def test_recomputing_gives_the_stored_gradients_under_autocast(monkeypatch, box_
     network, candidates = scene(0, [9, 4], box_classes)
     network.float()
     tensors = candidates.features, candidates.scores, candidates.boxes
-    candidates = Candidates(*(each.detach().float() for each in tensors), candidates.counts)
+    candidates = Candidates(*(tensor.detach().float() for tensor in tensors), candidates.counts)
     targets = [objects_near(image_of(candidates, image)[2]) for image in range(2)]
 
     def gradients():
@@ -128,8 +128,8 @@ def test_training_on_1203_classes_stores_less_than_one_value_a_pair():
     stored = []
     with torch.autograd.graph.saved_tensors_hooks(lambda x: stored.append(x) or x, lambda x: x):
         network(candidates, torch.zeros(1203, dtype=torch.long), torch.arange(1203))
-    storages = {each.untyped_storage().data_ptr(): each.untyped_storage() for each in stored}
-    assert sum(each.nbytes() for each in storages.values()) < 1203 * 50 * 50 * 8
+    storages = {tensor.untyped_storage().data_ptr(): tensor.untyped_storage() for tensor in stored}
+    assert sum(storage.nbytes() for storage in storages.values()) < 1203 * 50 * 50 * 8
 
 
 def targets_of(boxes, true_boxes, thresholds):
@@ -151,7 +151,9 @@ grid_boxes = st.lists(st.tuples(*[st.integers(0, 2)] * 2, *[st.integers(2, 4)] *
 
 @given(grid_boxes, grid_boxes)
 def test_targets_equal_the_published_ones_despite_ties(boxes, true_boxes):
-    boxes, true_boxes = (torch.tensor(each).float().view(-1, 4) for each in (boxes, true_boxes))
+    boxes, true_boxes = (
+        torch.tensor(corners).float().view(-1, 4) for corners in (boxes, true_boxes)
+    )
     true_boxes = true_boxes[Boxes(true_boxes).nonempty()]
     arguments = boxes, true_boxes, torch.tensor([0.3, 0.5, 0.7])
     assert torch.equal(targets_of(*arguments), published.keep_targets(*arguments))

@@ -51,11 +51,11 @@ def train_twice(config):
         sum(losses.values()).backward()
         optimizer.step()
     assert all(loss.isfinite() for loss in losses.values())
-    assert all(each.grad is not None for each in model.parameters() if each.requires_grad)
+    assert all(weights.grad is not None for weights in model.parameters() if weights.requires_grad)
     return model, losses
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("configs/coco/*.py")), ids=lambda it: it.stem)
+@pytest.mark.parametrize("path", sorted(ROOT.glob("configs/coco/*.py")), ids=lambda path: path.stem)
 def test_coco_recipes_train_and_are_evaluated(path, tiny_coco, tmp_path):
     config = LazyConfig.load(str(path))
     config.train.output_dir, config.optimizer.lr = str(tmp_path), 1e-7
@@ -84,7 +84,7 @@ def test_reldn_scores_the_boxes_that_survive_and_can_be_stored(tmp_path):
     batch = next(iter(instantiate(config.dataloader.test)))
     with torch.no_grad():
         [output], [detected] = model(batch), trained.eval().detector.rcnn(batch)
-    assert {each["task"] for each in output["other_tasks"]} == {"sgcls", "predcls"}
+    assert {other["task"] for other in output["other_tasks"]} == {"sgcls", "predcls"}
     assert len(output["relations"]) > 0
     assert len(output["instances"]) == 7
     torch.testing.assert_close(output["instances"].scores, detected["instances"].scores)
@@ -113,6 +113,8 @@ def test_a_prompt_model_finds_its_boxes_with_learned_removal():
     batch = next(iter(instantiate(config.dataloader.test)))
     with torch.no_grad():
         [output], [detected] = model.eval()(batch), model.detector.rcnn(batch)
-    boxes, survivors = (each["instances"].pred_boxes.tensor.tolist() for each in (output, detected))
+    boxes, survivors = (
+        result["instances"].pred_boxes.tensor.tolist() for result in (output, detected)
+    )
     assert len(output["relations"]) > 0
     assert sorted(boxes) == sorted(survivors)

@@ -75,7 +75,7 @@ def batch(proposal_counts, object_counts):
 
 
 def fields(detections):
-    return [[each.pred_boxes.tensor, each.scores, each.pred_classes] for each in detections]
+    return [[x.pred_boxes.tensor, x.scores, x.pred_classes] for x in detections]
 
 
 def test_the_name_alone_switches_everything_on():
@@ -109,11 +109,13 @@ def test_any_batch_trains_every_parameter_and_detects(options, proposals, object
 
     with torch.no_grad(), torch.autocast("cpu", torch.bfloat16, enabled=autocast):
         detections, _ = heads.eval()(None, *inputs[:2])
-    assert [len(each) > 0 for each in detections] == [count > 0 for count in proposals]
-    for each in detections:
-        assert each.scores.isfinite().all()
-        assert (each.pred_boxes.tensor <= torch.tensor([64, 48, 64, 48])).all()
-        assert each.has("pred_masks") == each.has("pred_keypoints") == ("MASK_ON" in options)
+    assert [len(instances) > 0 for instances in detections] == [count > 0 for count in proposals]
+    for instances in detections:
+        assert instances.scores.isfinite().all()
+        assert (instances.pred_boxes.tensor <= torch.tensor([64, 48, 64, 48])).all()
+        assert (
+            instances.has("pred_masks") == instances.has("pred_keypoints") == ("MASK_ON" in options)
+        )
 
 
 def test_mask_and_keypoint_heads_learn():
@@ -141,7 +143,7 @@ def test_proposals_see_no_true_box_and_given_boxes_are_classified_as_in_training
     first, first_true, second, second_true = logits[0].split([20, 3, 6, 2])
     torch.testing.assert_close(torch.cat([first, second]), logits[1], atol=1e-4, rtol=1e-4)
 
-    true_boxes = [each.gt_boxes for each in targets]
+    true_boxes = [target.gt_boxes for target in targets]
     expected = torch.cat([first_true, second_true]).softmax(dim=1)
     box_features = heads.describe_boxes(features, true_boxes, [x.proposal_boxes for x in proposals])
     torch.testing.assert_close(heads.box_predictor(box_features)[0].softmax(dim=1), expected)
@@ -196,13 +198,15 @@ def test_the_box_losses_take_the_hardest_examples_of_each_image():
 
 def test_duplicate_removal_trains_alone_on_a_frozen_detector():
     model = nn.ModuleDict({"backbone": nn.BatchNorm2d(4), "heads": build()})
-    before = {name: each.clone() for name, each in model.state_dict().items()}
+    before = {name: tensor.clone() for name, tensor in model.state_dict().items()}
     optimizer = torch.optim.SGD(train_duplicate_removal_only(model), lr=1, weight_decay=0.1)
     features, *rest = batch([9], [2])
     _, losses = model.train().heads(None, {"res4": model.backbone(features["res4"])}, *rest)
     sum(losses.values()).backward()
     optimizer.step()
-    changed = {name for name, each in model.state_dict().items() if not each.equal(before[name])}
+    changed = {
+        name for name, tensor in model.state_dict().items() if not tensor.equal(before[name])
+    }
     assert changed
     assert all(name.startswith("heads.duplicate_removal.") for name in changed)
 
