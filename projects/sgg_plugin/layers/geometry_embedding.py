@@ -58,8 +58,9 @@ def geometry_weights(query_boxes: Tensor, key_boxes: Tensor, projection: nn.Line
         weight = projection.weight.to(dtype).view(-1, 2, 2, 2, FREQUENCIES).transpose(2, 3)
         offset_weight, size_weight = weight.flatten(3).unbind(dim=1)  # (H, sine or cosine, 16)
         # A sine is twice its term, and a cosine twice its term less 1.
-        terms = _offset_terms(centres, key_centres, sizes)
-        by_offset = fast_bmm(2 * offset_weight.flatten(1)[None], terms.flatten(1)[None])
+        by_offset = fast_bmm(
+            2 * offset_weight.flatten(1)[None], _offset_terms(centres, key_centres, sizes)[None]
+        )
         bias = projection.bias - offset_weight[:, 1].sum(dim=1)
         by_size = fast_bmm(*_size_factors(sizes, key_sizes, size_weight, bias))
     by_size = by_size.unflatten(1, (len(bias), sizes.shape[2])).transpose(0, 1)
@@ -73,7 +74,7 @@ def _centres_and_sizes(boxes: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _offset_terms(centres: Tensor, key_centres: Tensor, sizes: Tensor) -> Tensor:
-    """(32, B, N, M): `sin(a) / 2`, then `(cos(a) + 1) / 2`, for the 8 angles of both offsets.
+    """(32, B * N * M): `sin(a) / 2`, then `(cos(a) + 1) / 2`, for the 8 angles of both offsets.
 
     With t = tan(a / 2) these are t / (1 + t^2) and 1 / (1 + t^2), so one tangent yields both.
     """
@@ -84,7 +85,7 @@ def _offset_terms(centres: Tensor, key_centres: Tensor, sizes: Tensor) -> Tensor
     tangents = torch.mul(offsets[:, None], rates[:, None, None, None], out=sines).tan_()
     torch.addcmul(tangents.new_ones(()), tangents, tangents, out=cosines).reciprocal_()
     sines.mul_(cosines)
-    return terms.flatten(0, 2)
+    return terms.flatten(3).flatten(0, 2)
 
 
 def _size_factors(

@@ -100,6 +100,7 @@ def attend(
             )
         chunks.append(mixed.unflatten(0, keys.shape[:2]).movedim(0, -2))
         start += weights.shape[2]
+        del weights  # so that the next chunk takes its memory
     return torch.cat(chunks, dim=1).flatten(-2).to(output_dtype)
 
 
