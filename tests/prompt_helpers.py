@@ -34,12 +34,14 @@ def inputs(count=2, dataset="synthetic_val"):
     return [mapper(record) for record in load_dataset_dicts(dataset)[:count]]
 
 
-def stripped(one, boxes=None, captions=0):
+def stripped(model_input, boxes=None, captions=0):
     """The input with no relation, and only its first boxes and captions."""
-    return one | {
-        "instances": one["instances"][:boxes],
-        "relations": Relations(one["relations"].pairs[:0], one["relations"].predicates[:0]),
-        "regions": one["regions"][:captions],
+    return model_input | {
+        "instances": model_input["instances"][:boxes],
+        "relations": Relations(
+            model_input["relations"].pairs[:0], model_input["relations"].predicates[:0]
+        ),
+        "regions": model_input["regions"][:captions],
     }
 
 

@@ -80,7 +80,7 @@ def main():
     for (prompt, start), results in runs.items():
         row = {"Prompt": prompt, "Start": start}
         for column, key in COLUMNS.items():
-            values = [each[key] for each in results if key in each]
+            values = [metrics[key] for metrics in results if key in metrics]
             row[column] = f"{np.mean(values):.1f} ± {np.std(values):.1f}" if values else ""
         table.append(row)
     print(tabulate(table, headers="keys", tablefmt="github"))

@@ -65,7 +65,7 @@ def main():
     model.scorer.encoders.text.encode(["load"])
 
     image, table = model.scorer.encoders.image, []
-    settings = [(None, image.context), *((each, image.context) for each in arguments.max_pairs)]
+    settings = [(max_pairs, image.context) for max_pairs in (None, *arguments.max_pairs)]
     for max_pairs, context in [*settings, (model.scorer.max_pairs, MAX_SCORED_BOXES)]:
         model.scorer.max_pairs, image.context = max_pairs, context
         row = {"max_pairs": max_pairs or "all", "context": context} | measure(model, config)

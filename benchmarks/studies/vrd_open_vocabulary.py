@@ -44,7 +44,7 @@ def closed(folder):
     config, model = trained(folder)
     for model.scorer.balance in (0.0, 1.7):
         figures = evaluate(config, model)["predcls"]
-        print(f"balance {model.scorer.balance}:", {it: figures[it] for it in ("R@50", "mR@50")})
+        print(f"balance {model.scorer.balance}:", {key: figures[key] for key in ("R@50", "mR@50")})
 
 
 def novel_objects(folder):
@@ -53,7 +53,7 @@ def novel_objects(folder):
     trained(folder, objects=novel)
     pairs = [(true, best) for ends, true, best in annotated_pairs(folder) if ends & set(novel)]
     by_pair = np.mean([best in true for true, best in pairs])
-    by_relation = np.mean([best == each for true, best in pairs for each in true])
+    by_relation = np.mean([best == name for true, best in pairs for name in true])
     print(f"top-1 on {len(pairs)} pairs: {by_pair:.1%} of pairs, {by_relation:.1%} of relations")
 
 
@@ -62,7 +62,7 @@ def novel_predicates(folder):
     novel = novel_names("vrd_train", "predicates")
     config, model = trained(folder, predicates=novel)
     figures = evaluate(config, model)["predcls"]
-    print(novel, {name: it for name, it in figures.items() if name.startswith("novel-pred")})
+    print(novel, {key: value for key, value in figures.items() if key.startswith("novel-pred")})
 
     forward, names = model.scorer.forward, dataset_vocabulary("vrd_test").predicates
     base = [1 + index for index, name in enumerate(names) if name not in novel]
@@ -76,10 +76,10 @@ def novel_predicates(folder):
     figures = evaluate(config, model)["predcls"]
     print(
         "asked for these alone:",
-        {it: figures[f"novel-predicates-{it}"] for it in ("R@50", "mR@50")},
+        {key: figures[f"novel-predicates-{key}"] for key in ("R@50", "mR@50")},
     )
-    rows = [(it, best) for _, true, best in annotated_pairs(folder) for it in true if it in novel]
-    counts, hits = Counter(it for it, _ in rows), Counter(it for it, best in rows if it == best)
+    rows = [(k, best) for _, true, best in annotated_pairs(folder) for k in true if k in novel]
+    counts, hits = Counter(k for k, _ in rows), Counter(k for k, best in rows if k == best)
     by_predicate = np.mean([hits[name] / count for name, count in counts.items()])
     print(
         f"top-1 {hits.total() / len(rows):.1%}, by predicate {by_predicate:.1%}",

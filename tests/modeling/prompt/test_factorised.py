@@ -59,7 +59,7 @@ def test_a_predicates_odds_do_not_depend_on_the_list_that_it_is_in():
 
 def test_balance_weights_by_rarity_and_keeps_the_chance_of_no_relation():
     scenes = random_scenes([4])
-    plain, balanced = (probabilities(make_scorer(balance=it), scenes) for it in (0, 0.5))
+    plain, balanced = (probabilities(make_scorer(balance=x), scenes) for x in (0, 0.5))
     expected = plain[:, 1:] * (1 + 0.5 * 37 / torch.tensor([100, 10, 1]))
     expected *= (1 - plain[:, :1]) / expected.sum(dim=1, keepdim=True)
     torch.testing.assert_close(balanced, torch.cat([plain[:, :1], expected], dim=1))
@@ -72,7 +72,7 @@ def test_every_weight_gets_a_finite_gradient(count):
     targets = match_pairs(scenes, [count], [random_relations(count, 3)])
     with torch.autocast("cpu", torch.bfloat16):
         scorer.losses(scenes, targets, targets.eligible)["loss_predicate"].backward()
-    assert all(each.grad.isfinite().all() for each in scorer.parameters())
+    assert all(weights.grad.isfinite().all() for weights in scorer.parameters())
 
 
 def test_geometry_by_hand_and_at_any_scale():

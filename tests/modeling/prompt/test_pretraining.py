@@ -67,7 +67,7 @@ def test_a_masked_region_shows_nothing_of_its_appearance():
     encoded = image.encode(regions, *pair, masked)
     assert encoded.context_rows.tolist() == [[2, -1, -1, -1]]
     assert torch.equal(encoded.context[:, 0], image.encode(changed, *pair, masked).context[:, 0])
-    assert not torch.equal(*(image.encode(it, *pair).triples for it in (regions, changed)))
+    assert not torch.equal(*(image.encode(x, *pair).triples for x in (regions, changed)))
 
 
 def test_anchors_span_their_region_and_a_stray_region_is_its_own():
@@ -86,14 +86,16 @@ def test_near_misses_swap_words_that_fit_the_same_place():
 
 
 def test_labels_and_triplets_stand_in_for_missing_captions():
-    [one] = inputs(1)
-    boxes = one["instances"].gt_boxes.tensor
+    [model_input] = inputs(1)
+    boxes = model_input["instances"].gt_boxes.tensor
     # The synthetic set's own captions are its labels and triplets.
-    own, made = (sample_captions(it, boxes, 99) for it in (one, one | {"regions": None}))
+    own, made = (
+        sample_captions(x, boxes, 99) for x in (model_input, model_input | {"regions": None})
+    )
     assert sorted(zip(own.texts, own.boxes.tolist(), strict=True)) == sorted(
         zip(made.texts, made.boxes.tolist(), strict=True)
     )
-    assert len(sample_captions(one, boxes, 5).texts) == 5
+    assert len(sample_captions(model_input, boxes, 5).texts) == 5
 
 
 @pytest.fixture(scope="module", params=["rcnn", "backbone"])
@@ -115,11 +117,11 @@ def test_every_batch_gives_the_three_losses(model, boxes, captions, bfloat16):
 
 
 def test_no_label_reaches_pretraining_on_captions(model):
-    [one], totals = inputs(1), []
+    [model_input], totals = inputs(1), []
     for _ in range(2):
         seed_all_rng(0)
-        totals.append(sum(backward(model, [one]).values()))
-        one["instances"].gt_classes = one["instances"].gt_classes.roll(3)
+        totals.append(sum(backward(model, [model_input]).values()))
+        model_input["instances"].gt_classes = model_input["instances"].gt_classes.roll(3)
     assert totals[0] == totals[1]
 
 

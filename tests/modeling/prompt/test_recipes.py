@@ -50,8 +50,8 @@ def test_a_fine_tuned_folder_predicts_new_names(name, start, pretrained, tmp_pat
     assert not cli.main(["predict", *words, *map(str, places)])
     graph = json.loads((tmp_path / "out/graphs.jsonl").read_text())
     assert graph["relations"]
-    assert {each["label"] for each in graph["objects"]} <= {"kite", "pink cube"}
-    assert {each["predicate"] for each in graph["relations"]} <= {"hides", "looks at"}
+    assert {box["label"] for box in graph["objects"]} <= {"kite", "pink cube"}
+    assert {relation["predicate"] for relation in graph["relations"]} <= {"hides", "looks at"}
     if name == "prompt_hard":
         with pytest.raises(SggError, match=r"cannot be exported .* text"):
             export_onnx(tmp_path / "model", tmp_path / "a.onnx")
@@ -88,7 +88,7 @@ def test_vg150s_test_images_stay_out_of_pretraining(pretrained_on_vg150):
 
 
 @pytest.mark.parametrize(
-    "path", sorted(ROOT.glob("configs/vg150/prompt_*.py")), ids=lambda it: it.stem
+    "path", sorted(ROOT.glob("configs/vg150/prompt_*.py")), ids=lambda path: path.stem
 )
 def test_vg150_recipes_train_and_are_evaluated(path, pretrained_on_vg150, tmp_path):
     config = small_vg150(path.stem)
