@@ -70,9 +70,13 @@ def fit(config: DictConfig, model: nn.Module) -> nn.Module:
 @torch.no_grad()
 def predict(config: DictConfig, model: nn.Module) -> list[tuple[dict[str, Any], dict[str, Any]]]:
     """Each test photo's input and output."""
+    return [(x, model([x])[0]) for x in scored_inputs(config)]
+
+
+def scored_inputs(config: DictConfig) -> list[dict[str, Any]]:
+    """The model's input for each test photo."""
     loader = config.dataloader.test
-    inputs = map(_mapping_once(loader), instantiate(loader.dataset))
-    return [(x, model([x])[0]) for x in inputs]
+    return list(map(_mapping_once(loader), instantiate(loader.dataset)))
 
 
 def _mapping_once(loader: DictConfig) -> Callable[[dict[str, Any]], dict[str, Any]]:

@@ -10,8 +10,7 @@ from .vrm_pretrain import model as _pretrained
 
 model = fine_tuning(_pretrained, HardPrompt)
 model.tasks = ["predcls"]  # the detector has been trained on the novel classes
-model.scorer.update(temperature=0.02, max_pairs=30)
-model.scorer.pretrained_weight = 0.0  # 2,000 captions teach it too few predicates
+model.scorer.update(temperature=0.03, max_pairs=30)
 
 withhold(dataloader, "objects")
 dataloader.train.total_batch_size = 8

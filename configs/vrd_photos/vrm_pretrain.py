@@ -1,11 +1,11 @@
-"""Visual-relation pre-training on the captions of 400 COCO photos, for the prompts beside it.
+"""Visual-relation pre-training on the captions of 1,200 COCO photos, for the prompts beside it.
 
 The detector and the text encoder are frozen. No box or label of the photos is read.
 """
 
 from detectron2.config import LazyCall as L
 
-from sgg_plugin.data import load_dataset_dicts
+from sgg_plugin.data import dataset_captions
 from sgg_plugin.modeling import (
     CaptionGrounder,
     ClipTextEncoder,
@@ -28,11 +28,6 @@ _SYNONYMS |= {"street": "road", "beach": "sand", "ocean": "water", "court": "ten
 _VERBS = {"hold": "holding", "carry": "carrying", "ride": "riding", "look": "looking at"}
 _VERBS |= {"sit on": "sitting on", "skate on": "skating on"}
 
-
-def _first(count, names, need_images=True):
-    return load_dataset_dicts(names, need_images)[:count]
-
-
 model = pretraining(
     detector,
     L(VisualRelationModel)(
@@ -42,15 +37,16 @@ model = pretraining(
         text=L(ClipTextEncoder)(),
         temperature=0.03,
         phrases={**PREDICATE_PHRASES, **_VERBS},
+        predicate_head=True,
     ),
 )
-model.update(masked_token=False, max_captions=8)
+model.update(masked_token=False, max_captions=12)
+model.captions = L(dataset_captions)(names="${dataloader.train.dataset.names}")
 model.grounder = L(CaptionGrounder)(
     synonyms={**OBJECT_PHRASES, **_SYNONYMS, **dict.fromkeys(_PEOPLE.split(), "person")}
 )
 
 del dataloader.evaluator
-dataloader.train.dataset = L(_first)(count=400, names="coco_people_train")
 dataloader.train.total_batch_size = 16
 optimizer.lr = 2e-3
-train.update(max_iter=250, output_dir="output/vrd_photos/vrm_pretrain")
+train.update(max_iter=300, output_dir="output/vrd_photos/vrm_pretrain")

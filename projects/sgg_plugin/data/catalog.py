@@ -113,6 +113,12 @@ def dataset_vocabulary(names: DatasetNames) -> Vocabulary:
     return reduce(or_, (load_annotations(name).vocabulary for name in as_names(names)))
 
 
+def dataset_captions(names: DatasetNames) -> list[str]:
+    """The captions of all the datasets' images."""
+    graphs = (graph for name in as_names(names) for graph in load_annotations(name).graphs)
+    return [caption for graph in graphs for caption in graph.captions]
+
+
 def count_classes(names: DatasetNames) -> int:
     """The number of object classes in the datasets together."""
     return len(dataset_vocabulary(names).objects)

@@ -37,7 +37,7 @@ def model(request):
 
 
 def scenes_of(model, batch):
-    features = model.eval().detector([each["image"] for each in batch]).features
+    features = model.eval().detector([x["image"] for x in batch]).features
     boxes = [given_boxes(x["instances"], x["instances"].gt_classes) for x in batch]
     return Scenes.join(boxes, batch[0]["vocabulary"], features)
 
@@ -98,6 +98,7 @@ def test_a_new_predicate_wins_wherever_pretraining_prefers_it(model, monkeypatch
     triples = encoders.image(encoders.image.regions(scenes), pairs)
     preferred = encoders.predicate_logits(triples, names, predicates).argmax(dim=1)
     new = preferred.mode().values
+    monkeypatch.setattr(model.scorer, "pretrained_weight", 1)  # an int, as a command line gives it
     withhold(model, [predicates[new]], monkeypatch)
     assert (probabilities(model.scorer, scenes, pairs).argmax(dim=1)[preferred == new] == new).all()
 
@@ -130,7 +131,7 @@ def test_fine_tuning_changes_only_the_named_parameters(name):
     for _ in range(2):
         backward(model, inputs())
         optimizer.step()
-    changed = {key for key, it in model.state_dict().items() if not torch.equal(it, before[key])}
+    changed = {key for key, x in model.state_dict().items() if not torch.equal(x, before[key])}
     named = f"scorer.{TRAINED[name]}.", "scorer.relatedness."
     assert changed == {key for key in before if key.startswith(named)}
 
@@ -144,15 +145,15 @@ def test_images_with_little_in_them_train_and_predict(model, boxes, bfloat16):
     assert backward(model, [poor, full], bfloat16)["loss_predicate"] > 0
     with torch.no_grad(), torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
         [output] = model.eval()([poor])
-        [given] = model.inference([poor], "predcls", features=True)
-    for each in [output, *output["other_tasks"]]:
-        assert each["relations"].scores.isfinite().all()
-    assert bool(len(given["relations"].features)) == (boxes is None)
+        [predcls] = model.inference([poor], "predcls", features=True)
+    for result in [output, *output["other_tasks"]]:
+        assert result["relations"].scores.isfinite().all()
+    assert bool(len(predcls["relations"].features)) == (boxes is None)
 
 
 def test_datasets_with_different_vocabularies_share_a_batch(model):
     [first], [second] = inputs(1), inputs(1, without_novel("synthetic_test", ["sun"], ["left of"]))
-    apart = [backward(model, [each])["loss_predicate"] for each in (first, second)]
+    apart = [backward(model, [x])["loss_predicate"] for x in (first, second)]
     torch.testing.assert_close(backward(model, [first, second])["loss_predicate"], sum(apart) / 2)
 
 
@@ -186,7 +187,7 @@ class _Operations(TorchDispatchMode):
     count = 0
 
     def __torch_dispatch__(self, function, types, args=(), kwargs=None):
-        self.count += any(it in str(function) for it in ("nonzero", "unique", "_local_scalar"))
+        self.count += any(op in str(function) for op in ("nonzero", "unique", "_local_scalar"))
         return function(*args, **kwargs or {})
 
 
@@ -217,9 +218,9 @@ def test_boxes_are_named_by_their_best_caption(model):
 
 @torch.no_grad()
 def test_sgdet_reads_no_annotation(model):
-    [one] = inputs(1)
-    bare = {key: one[key] for key in ("image", "height", "width")}
-    [[first], [second]] = (model.eval().inference([each], "sgdet") for each in (one, bare))
+    [model_input] = inputs(1)
+    bare = {key: model_input[key] for key in ("image", "height", "width")}
+    [[first], [second]] = (model.eval().inference([x], "sgdet") for x in (model_input, bare))
     assert len(first["relations"])
     assert torch.equal(first["relations"].scores, second["relations"].scores)
 

@@ -120,6 +120,12 @@ def test_clip_reads_texts_and_prompts_of_any_length_as_it_would_alone(kind, tmp_
     torch.testing.assert_close(prompts, alone([5, 7, 6, 8, 9], [7, 7, 6, 6]))
     assert torch.autograd.grad(prompts.sum(), context)[0].any()
 
+    rounded = ClipTextEncoder(str(tmp_path), 16)  # in bfloat16, where the processor has it
+    prompts = rounded.read_prompts(context, [("dog", "dog")] * 2)
+    expected = alone([5, 7, 6, 6], [7, 7, 6, 6])
+    torch.testing.assert_close(prompts, expected, atol=0.1, rtol=0.1)
+    assert torch.autograd.grad(prompts.sum(), context)[0].any()
+
 
 def test_a_frozen_encoder_reads_a_text_once_until_its_weights_change(monkeypatch):
     encoder, other = TinyTextEncoder().requires_grad_(False), TinyTextEncoder()

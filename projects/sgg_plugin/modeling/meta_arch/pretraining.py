@@ -16,6 +16,7 @@ from ..scorers.prompt.captions import Captions, one_word_away, sample_captions
 from ..scorers.prompt.grounding import CaptionGrounder
 from ..scorers.prompt.pretraining_losses import (
     contrastive_loss,
+    masked_predicate_loss,
     masked_region_loss,
     masked_token_loss,
 )
@@ -41,7 +42,11 @@ class VisualRelationPretraining(nn.Module):
         max_captions: the most captions drawn from an image.
         grounder: for captions of the whole photo. It ties their phrases to detections, and the
             input's own boxes go unused.
+        captions: all those of the training set. Encoders with a predicate head learn the
+            predicates that are commonest in them.
     """
+
+    TRAINING_ONLY = ("captions",)
 
     def __init__(
         self,
@@ -54,6 +59,7 @@ class VisualRelationPretraining(nn.Module):
         near_misses: int = 0,
         max_captions: int = 64,
         grounder: CaptionGrounder | None = None,
+        captions: Sequence[str] = (),
     ) -> None:
         super().__init__()
         encoders.image.require_features(detector)
@@ -74,6 +80,11 @@ class VisualRelationPretraining(nn.Module):
             self._masked_text()
             self.scorer["decoder"] = VisualToText(encoders, length)
             self.loss_names.append("loss_masked_token")
+        if encoders.predicate_head is not None:
+            if grounder is None:
+                raise SggError("the predicate head learns from parsed captions: set model.grounder")
+            self.predicates = grounder.common_predicates(captions, detector.names or ())
+            self.loss_names.append("loss_masked_predicate")
         use_fast_linear(self.scorer)
 
     @property
@@ -83,6 +94,11 @@ class VisualRelationPretraining(nn.Module):
     def forward(self, batched_inputs: Batch) -> dict[str, Tensor]:
         if not all("image" in x for x in batched_inputs):
             raise SggError("pre-training needs the images, but only their annotations were given")
+        if self.encoders.predicate_head is not None and not self.predicates:
+            raise SggError(
+                "the predicate head has nothing to learn: none of model.captions has words between "
+                "two of the detector's classes"
+            )
         device = self.encoders.projection.weight.device
         targets = [_unlabelled(x["instances"].to(device)) for x in batched_inputs]
         outputs = self.detector([x["image"].to(device) for x in batched_inputs], targets)
@@ -135,6 +151,11 @@ class VisualRelationPretraining(nn.Module):
             context = self.scorer["decoder"](encoded.triples)
             losses["loss_masked_token"] = masked_token_loss(
                 self._masked_text(), texts, context, self.mask_rate
+            )
+        if encoders.predicate_head is not None:
+            phrases = [phrase for x in captions for phrase in x.phrases]
+            losses["loss_masked_predicate"] = masked_predicate_loss(
+                encoders, encoded.triples, phrases, self.predicates
             )
         return losses
 

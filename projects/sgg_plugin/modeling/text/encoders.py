@@ -128,8 +128,8 @@ class PromptReader(TextEncoder):
 class ClipTextEncoder(PromptReader):
     """The text tower of a CLIP or an OWL-ViT, frozen. It was trained against images.
 
-    It reads no padding, so a short sentence costs a twentieth of what it costs SigLIP. A prompt
-    is read at its end token.
+    Unlike SigLIP it reads no padding, so a short sentence is cheap. A prompt is read at its end
+    token.
     """
 
     HUB_NAMES = ("name",)

@@ -2,6 +2,7 @@
 
 import random
 from collections import defaultdict
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -12,14 +13,21 @@ from ....layers.boxes import aligned_iou, enclosing_boxes
 
 MATCH_IOU = 0.5
 
+Phrase = tuple[str, ...]
+
 
 class Captions(NamedTuple):
-    """C texts with their (C, 4) boxes, and their (C, 2) anchor rows among the (N, 4) regions."""
+    """C texts with their (C, 4) boxes, and their (C, 2) anchor rows among the (N, 4) regions.
+
+    Attributes:
+        phrases: if the texts were parsed, each as (name,) or as (subject, predicate, object).
+    """
 
     texts: list[str]
     boxes: Tensor
     anchors: Tensor
     regions: Tensor
+    phrases: Sequence[Phrase] = ()
 
 
 def sample_captions(model_input: dict[str, Any], regions: Tensor, limit: int) -> Captions:

@@ -9,7 +9,7 @@ from .prompts import HardPrompt, PromptScorer, SoftPrompt
 from .relation_transformer import RelationTransformer
 from .visual_relation import VisualRelationModel
 
-PROMPTS = {"hard": HardPrompt, "soft": SoftPrompt}
+PROMPTS: dict[str, type[PromptScorer]] = {"hard": HardPrompt, "soft": SoftPrompt}
 TEXT_ENCODERS = {
     "bert": BertTextEncoder,
     "clip": ClipTextEncoder,

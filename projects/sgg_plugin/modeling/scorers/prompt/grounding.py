@@ -1,6 +1,7 @@
 """Captions of a whole photo, cut into phrases about one detection or two."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -13,9 +14,10 @@ from torchvision.ops import generalized_box_iou
 
 from ....layers.boxes import enclosing_boxes
 from ....structures import Names
-from .captions import Captions
+from .captions import Captions, Phrase
 
 MAX_PREDICATE_WORDS = 4
+MAX_PREDICATES = 500
 _DETERMINERS = frozenset(["a", "an", "the", "his", "her", "their", "its", "some", "two", "another"])
 _FILLERS = frozenset(["is", "are", "that", "who", "while", "and"])
 
@@ -46,26 +48,36 @@ class CaptionGrounder:
         nearness = (generalized_box_iou(boxes, boxes) + 1).fill_diagonal_(0)
         fits = (nearness * detections.scores * detections.scores[:, None]).cpu()
 
-        phrases: dict[str, tuple[int, int]] = {}
+        rows: dict[Phrase, tuple[int, int]] = {}
         lexicon = _lexicon(names, tuple(self.synonyms.items()))
         for caption in captions:
             mentions, triplets = parse(caption, lexicon)
-            phrases |= {name: (rows_of[name][0],) * 2 for name in mentions if name in rows_of}
+            rows |= {(name,): (rows_of[name][0],) * 2 for name in mentions if name in rows_of}
             for subject, predicate, object_ in triplets:
                 subjects, objects = rows_of.get(subject, []), rows_of.get(object_, [])
                 if (options := fits[subjects][:, objects]).any():
                     first, second = divmod(int(options.argmax()), len(objects))
-                    phrases[f"{subject} {predicate} {object_}"] = subjects[first], objects[second]
-        return self._sample(phrases, boxes, limit)
+                    rows[subject, predicate, object_] = subjects[first], objects[second]
+        return self._sample(rows, boxes, limit)
 
-    def _sample(self, phrases: dict[str, tuple[int, int]], boxes: Tensor, limit: int) -> Captions:
-        texts = list(phrases)
-        texts = [texts[row] for row in torch.randperm(len(texts))[:limit].tolist()]
-        anchors = boxes.new_tensor([phrases[text] for text in texts], dtype=torch.long).view(-1, 2)
+    def common_predicates(self, captions: Sequence[str], names: Names) -> Names:
+        """The words that the captions most often have between two of `names`."""
+        lexicon = _lexicon(names, tuple(self.synonyms.items()))
+        triplets = (triplet for caption in captions for triplet in parse(caption, lexicon)[1])
+        counts = Counter(predicate for _, predicate, _ in triplets)
+        return tuple(predicate for predicate, _ in counts.most_common(MAX_PREDICATES))
+
+    def _sample(
+        self, rows_of: dict[Phrase, tuple[int, int]], boxes: Tensor, limit: int
+    ) -> Captions:
+        phrases = list(rows_of)
+        phrases = [phrases[index] for index in torch.randperm(len(phrases))[:limit].tolist()]
+        anchors = boxes.new_tensor([rows_of[x] for x in phrases], dtype=torch.long).view(-1, 2)
         best = torch.arange(min(self.context, len(boxes)), device=boxes.device)
         rows = torch.cat([anchors.flatten(), best]).unique()
         unions = enclosing_boxes(*boxes[anchors].unbind(dim=1))
-        return Captions(texts, unions, torch.searchsorted(rows, anchors), boxes[rows])
+        texts = [" ".join(phrase) for phrase in phrases]
+        return Captions(texts, unions, torch.searchsorted(rows, anchors), boxes[rows], phrases)
 
 
 def parse(caption: str, lexicon: Mapping[str, str]) -> tuple[list[str], list[tuple[str, str, str]]]:

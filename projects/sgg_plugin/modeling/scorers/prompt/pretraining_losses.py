@@ -1,13 +1,17 @@
-"""The three losses that align regions with their captions."""
+"""The losses that align regions with their captions."""
+
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from ....structures import Names
 from ...scorer import mean_cross_entropy
 from ...text import MaskedTextEncoder
+from .captions import Phrase
 from .relation_transformer import Encoded
-from .visual_relation import cosines
+from .visual_relation import VisualRelationModel, cosines
 
 
 def contrastive_loss(regions: Tensor, texts: Tensor, text_of: Tensor, temperature: float) -> Tensor:
@@ -49,3 +53,20 @@ def masked_token_loss(
     positions = hidden.nonzero()
     logits = text.predict_tokens(tokens.masked_fill(hidden, text.special.mask), context, positions)
     return mean_cross_entropy(logits, tokens[positions[:, 0], positions[:, 1]])
+
+
+def masked_predicate_loss(
+    encoders: VisualRelationModel, triples: Tensor, phrases: Sequence[Phrase], predicates: Names
+) -> Tensor:
+    """The predicate head must pick each phrase's predicate, if that is among `predicates`.
+
+    They all compete in every batch, so the head also learns how common each is.
+
+    Args:
+        triples: (C, 3, D) the outputs at each phrase's subject, union and object.
+    """
+    ids = {predicate: index for index, predicate in enumerate(predicates)}
+    rows = [row for row, phrase in enumerate(phrases) if len(phrase) == 3 and phrase[1] in ids]
+    names = [(phrases[row][0], phrases[row][2]) for row in rows]
+    labels = triples.new_tensor([ids[phrases[row][1]] for row in rows], dtype=torch.long)
+    return mean_cross_entropy(encoders.predicate_logits(triples[rows], names, predicates), labels)

@@ -13,7 +13,7 @@ from ...scorer import BoxDescriptions, PairScorer, PairScores, mean_cross_entrop
 from ...text import PromptReader
 from .relatedness import Relatedness
 from .relation_transformer import Regions
-from .visual_relation import VisualRelationModel, VisualToText, cosines, idle_loss
+from .visual_relation import VisualRelationModel, VisualToText, idle_loss
 
 
 class _PerBox(NamedTuple):
@@ -101,7 +101,7 @@ class PromptScorer(PairScorer):
             pretrained = (
                 pretrained + _best_trained(logits, is_new) - _best_trained(pretrained, is_new)
             )
-            logits = logits.lerp(pretrained, self.pretrained_weight * is_new)
+            logits = logits.lerp(pretrained, self.pretrained_weight * is_new.float())
         logits = logits.log_softmax(dim=1)
         either_way = self._related_either_way(scenes, boxes, pairs, related)
         related = torch.where(is_new, either_way[:, None], related[:, None])
@@ -148,7 +148,12 @@ class HardPrompt(PromptScorer):
     """Compares a projection of the pair with the sentence "subject predicate object".
 
     Each sentence that occurs is encoded once. The projection is the pre-trained one plus a
-    correction, so fine-tuning starts from what the captions taught.
+    correction, so fine-tuning starts from what the captions taught. If the encoders have a
+    predicate head, its cosines are added, for the same reason.
+
+    Args:
+        with_names: False leaves the subject and the object out of the sentences. A predicate then
+            costs one text pass in all, which a slow text encoder needs.
     """
 
     def __init__(
@@ -157,8 +162,10 @@ class HardPrompt(PromptScorer):
         temperature: float = 0.07,
         max_pairs: int | None = 200,
         pretrained_weight: float = 0.5,
+        with_names: bool = True,
     ) -> None:
         super().__init__(encoders, temperature, max_pairs, pretrained_weight)
+        self.with_names = with_names
         self.projection = nn.Linear(3 * encoders.image.width, encoders.text.width)
         for weights in self.projection.parameters():
             nn.init.zeros_(weights)
@@ -166,8 +173,15 @@ class HardPrompt(PromptScorer):
     def similarities(
         self, triples: Tensor, names: list[tuple[str, str]], predicates: tuple[str, ...]
     ) -> Tensor:
-        visual = self.encoders.project(triples) + self.projection(triples.flatten(1))
-        return self.encoders.sentence_cosines(visual, names, predicates)
+        encoders = self.encoders
+        visual = encoders.project(triples) + self.projection(triples.flatten(1))
+        if self.with_names:
+            similarities = encoders.sentence_cosines(visual, names, predicates)
+        else:
+            similarities = encoders.predicate_cosines(visual, predicates)
+        if encoders.predicate_head is None:
+            return similarities
+        return similarities + encoders.head_cosines(triples, names, predicates)
 
 
 class SoftPrompt(PromptScorer):
@@ -200,7 +214,7 @@ class SoftPrompt(PromptScorer):
     ) -> Tensor:
         text = cast(PromptReader, self.encoders.text)
         prompts = text.read_prompts(self.decoder(triples), names)
-        return cosines(prompts, text.embed(self.encoders.phrased(predicates)))
+        return self.encoders.predicate_cosines(prompts, predicates)
 
 
 def _best_trained(logits: Tensor, is_new: Tensor) -> Tensor:

@@ -13,6 +13,7 @@ from ...text import TextEncoder
 from .relation_transformer import RelationTransformer
 
 PROMPTS_PER_PASS = 16_384
+NAME_GAIN = 8  # a unit vector would be faint beside the normalised outputs of the transformer
 
 
 class VisualRelationModel(nn.Module):
@@ -21,6 +22,7 @@ class VisualRelationModel(nn.Module):
     Args:
         temperature: divides the cosine of a region and a text.
         phrases: how predicates read in a caption, such as {"wear": "wearing"}.
+        predicate_head: add a `PredicateHead`, which pre-training teaches the captions' predicates.
     """
 
     def __init__(
@@ -29,11 +31,13 @@ class VisualRelationModel(nn.Module):
         text: TextEncoder,
         temperature: float = 0.07,
         phrases: Mapping[str, str] | None = None,
+        predicate_head: bool = False,
     ) -> None:
         super().__init__()
         self.image, self.text, self.temperature = image, text, temperature
         self.projection = nn.Linear(image.width, text.width)
         self.phrases = dict(phrases or {})
+        self.predicate_head = PredicateHead(image.width, text.width) if predicate_head else None
 
     def phrased(self, predicates: Names) -> Names:
         """The predicates as the text encoder should read them."""
@@ -53,8 +57,23 @@ class VisualRelationModel(nn.Module):
     def predicate_logits(
         self, triples: Tensor, names: list[tuple[str, str]], predicates: Names
     ) -> Tensor:
-        """(P, predicates): how well each predicate's sentence serves as each pair's caption."""
+        """(P, predicates): how likely each predicate is in each pair's caption."""
+        if self.predicate_head is not None:
+            return self.head_cosines(triples, names, predicates) / self.temperature
         return self.sentence_cosines(self.project(triples), names, predicates) / self.temperature
+
+    def head_cosines(
+        self, triples: Tensor, names: list[tuple[str, str]], predicates: Names
+    ) -> Tensor:
+        """(P, predicates) cosines of the predicate head's guesses with the predicates."""
+        assert self.predicate_head is not None
+        name_vectors = self.text.embed([name for pair in names for name in pair])
+        guesses = self.predicate_head(triples, name_vectors.unflatten(0, (len(names), 2)))
+        return self.predicate_cosines(guesses, predicates)
+
+    def predicate_cosines(self, vectors: Tensor, predicates: Names) -> Tensor:
+        """(P, predicates) cosines of (P, text width) with the predicates alone."""
+        return cosines(vectors, self.text.embed(self.phrased(predicates)))
 
     def sentence_cosines(
         self, visual: Tensor, names: list[tuple[str, str]], predicates: Names
@@ -74,6 +93,25 @@ class VisualRelationModel(nn.Module):
             textual = self.text.embed(sentences).unflatten(0, (-1, len(predicates)))
             parts.append(cosines(visual[part, None], textual)[:, 0])
         return torch.cat(parts)
+
+
+class PredicateHead(nn.Module):
+    """Guesses the text vector of the words between a caption's subject and its object.
+
+    Matching whole captions teaches few predicates: the two names alone tell captions apart, and a
+    pair looks the same as its reverse. This head is given the names and the roles.
+    """
+
+    def __init__(self, image_width: int, text_width: int) -> None:
+        super().__init__()
+        self.visual = nn.Linear(3 * image_width, image_width)
+        self.names = nn.Linear(2 * text_width, image_width)
+        self.output = nn.Linear(image_width, text_width)
+
+    def forward(self, triples: Tensor, name_vectors: Tensor) -> Tensor:
+        """(P, 3, D) and the unit vectors (P, 2, text width) of the names -> (P, text width)."""
+        hidden = self.visual(triples.flatten(1)) + NAME_GAIN * self.names(name_vectors.flatten(1))
+        return self.output(hidden.relu())
 
 
 class VisualToText(nn.Module):
