@@ -12,6 +12,12 @@ def box_shape(boxes: Tensor) -> Tensor:
     return torch.cat([4 * boxes - 2, sides.log() + 1.5, 3 * sides - 1], dim=-1)
 
 
+def image_size(image: Tensor) -> Tensor:
+    """The width and height (2,) of an image (C, H, W). An export leaves them variable."""
+    sides = [torch.full((), side, dtype=torch.float) for side in (image.shape[2], image.shape[1])]
+    return torch.stack(sides).to(image.device)
+
+
 def enclosing_boxes(first: Tensor, second: Tensor) -> Tensor:
     """The smallest box around both: (..., 4), (..., 4) -> (..., 4)."""
     starts = torch.minimum(first[..., :2], second[..., :2])

@@ -11,9 +11,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from ..errors import SggError
+from ..layers.bfloat16 import HAS_BFLOAT16, use_bfloat16
 from ..layers.fusion import fuse_for_inference
 
 _REVISIONS = {
@@ -26,7 +25,6 @@ _MEGABYTES = {
     "google/owlvit-base-patch32": 613,
     "google/siglip-base-patch16-224": 813,
 }
-_HAS_BFLOAT16 = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
 
 logger = logging.getLogger(__name__)
 
@@ -127,10 +125,11 @@ class HubModel:
     def on(self, device: Any) -> Any:
         """The network, on this device."""
         network = self.network if self.network.device == device else self.network.to(device)
-        if _HAS_BFLOAT16 and network.device.type == "cpu":
-            for part in map(network.get_submodule, self.bfloat16_parts):
-                if next(part.parameters()).dtype != torch.bfloat16:
-                    part.bfloat16()
+        if HAS_BFLOAT16 and self.bfloat16_parts and network.device.type == "cpu":
+            for part in self.bfloat16_parts:
+                use_bfloat16(network.get_submodule(part))
+            network.set_attn_implementation("eager")  # torch's fused kernel is half as fast
+            self.bfloat16_parts = ()
         return network
 
     def _load(self, repository: str, **options: Any) -> Any:

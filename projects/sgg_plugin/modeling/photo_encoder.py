@@ -21,6 +21,7 @@ class PhotoEncoder(HubModel):
     def __init__(self, name: str = SIGLIP, cache_dir: str | None = None) -> None:
         super().__init__("SiglipVisionModel", name, bfloat16_parts=[""])
         self.cache_dir = cache_dir
+        self.side: int | None = None  # of its input, in place of the one that it was trained at
 
     def __call__(self, image: Tensor) -> Tensor:
         """The unit vector (width,) of an image (3, H, W) from 0 to 255."""
@@ -29,6 +30,7 @@ class PhotoEncoder(HubModel):
     @torch.no_grad()
     def _run(self, image: Tensor) -> dict[str, Tensor]:
         siglip = self.on(image.device)
-        side = siglip.config.image_size
+        side = self.side or siglip.config.image_size
         pixels = F.interpolate(image[None].float(), (side, side), mode="bicubic", antialias=True)
-        return {"embedding": F.normalize(siglip(pixels / 127.5 - 1).pooler_output.float())[0]}
+        outputs = siglip(pixels / 127.5 - 1, interpolate_pos_encoding=bool(self.side))
+        return {"embedding": F.normalize(outputs.pooler_output.float())[0]}

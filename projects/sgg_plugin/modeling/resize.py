@@ -1,6 +1,7 @@
 """Resizing that leaves a photo of a good size as it is."""
 
 import numpy as np
+import torch
 from detectron2.data import transforms as T
 
 
@@ -12,8 +13,15 @@ class ResizeIntoRange(T.Augmentation):
 
     def get_transform(self, image: np.ndarray) -> T.Transform:
         height, width = image.shape[:2]
-        short, long = sorted([height, width])
-        scale = min(min(max(short, self.smallest), self.largest) / short, self.max_size / long)
-        return T.ResizeTransform(
-            height, width, *(max(1, round(side * scale)) for side in (height, width))
-        )
+        return T.ResizeTransform(height, width, *self.output_size(height, width))
+
+    def output_size(self, height: int, width: int, step: int = 1, min_steps: int = 1) -> list[int]:
+        """The new height and width, in whole steps. Tensors compute them, so an export can too."""
+        sides = torch.stack([torch.full((), side, dtype=torch.double) for side in (height, width)])
+        short, long = sides.min(), sides.max()
+        scale = (short.clamp(self.smallest, self.largest) / short).minimum(self.max_size / long)
+        counts = (sides * scale / step).round().clamp(min=min_steps).long().tolist()
+        for count in counts:
+            torch._check(count >= min_steps)
+            torch._check(count <= self.max_size)
+        return [step * count for count in counts]

@@ -91,6 +91,7 @@ def test_siglip_reads_64_tokens_and_leaves_its_vision_tower(tmp_path):
     )
     network = transformers.SiglipModel(config).eval()
     encoder = SiglipTextEncoder(saved(network, tmp_path), 16)
+    encoder.pretrained.bfloat16_parts = ()
     expected = network.text_model(torch.tensor([[5, 6] + [0] * 62])).pooler_output
     torch.testing.assert_close(encoder.embed(["A dog"]), F.normalize(expected))
     assert not any("vision" in name for name in encoder.pretrained.network.state_dict())

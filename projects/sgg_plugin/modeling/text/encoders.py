@@ -98,7 +98,7 @@ class SiglipTextEncoder(TextEncoder):
 
     def __init__(self, name: str = "google/siglip-base-patch16-224", width: int = 768) -> None:
         super().__init__(width)
-        self.pretrained = _PretrainedText("SiglipTextModel", name, width)
+        self.pretrained = _PretrainedText("SiglipTextModel", name, width, [""])
 
     def encode(self, texts: Sequence[str]) -> Tensor:
         # It reads its vector off the last of 64 positions, and was trained to attend to padding.

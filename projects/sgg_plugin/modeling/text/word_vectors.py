@@ -1,6 +1,6 @@
 """One vector a name, kept with the model for the names that it was trained on."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ...graph.phrases import plain_form
+from ...structures import Names
 from .encoders import TextEncoder
 
 MAX_CACHED_LISTS = 64
@@ -56,20 +57,27 @@ class WordVectors(nn.Module):
         vectors[rows < 0] = self.encoder.embed([text for text in phrases if text not in self.rows])
         return vectors
 
-    def forward(self, names: tuple[str, ...]) -> Tensor:
+    def lookup(self, names: Names) -> Tensor:
+        """As `embed`, for a list that is remembered."""
+        return self._remembered(self.embed, names)
+
+    def forward(self, names: Names) -> Tensor:
         """(n, width) centred vectors.
 
         A new name becomes a blend of the nearest known ones, since the model has learned nothing
         outside their span.
         """
-        key = names, self.table.device
+        return self._remembered(self._centre_and_blend, names)
+
+    def _remembered(self, compute: Callable[[Names], Tensor], names: Names) -> Tensor:
+        key = compute.__name__, names, self.table.device
         if key not in self._lists:
             if len(self._lists) == MAX_CACHED_LISTS:
                 self._lists.clear()
             # The result is cached, so it must also suit training and full precision.
             full_precision = torch.autocast(self.table.device.type, enabled=False)
             with torch.inference_mode(False), torch.no_grad(), full_precision:
-                self._lists[key] = self._centre_and_blend(names)
+                self._lists[key] = compute(names)
         return self._lists[key]
 
     def _centre_and_blend(self, names: Sequence[str]) -> Tensor:

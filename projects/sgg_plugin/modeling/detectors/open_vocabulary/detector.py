@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 from torchvision.ops import box_area, box_iou
 
+from ....layers.boxes import image_size
 from ....structures import Names
 from ...text import WordVectors
 from ...weights import read_checkpoint
@@ -23,6 +24,8 @@ MAX_REPEAT_SCORE = 0.45  # "sofa" beside "couch" stays in the ranking, but is no
 LOGIT_OFFSET = 0.7
 # Only COCO's labels show how often a small box is real. For other names that is overrated.
 LARGE_AREA, MAX_SMALLNESS, SMALL_WEIGHT = 0.2, 4, 0.35
+
+Tensors = dict[str, Tensor]
 
 
 class OpenVocabularyDetector(Detector):
@@ -81,39 +84,53 @@ class OpenVocabularyDetector(Detector):
     def detect(
         self, images: Sequence[Tensor], names: Names, targets: Sequence[Instances] | None = None
     ) -> DetectorOutput:
-        features, maps, detections = {}, [], []
-        offsets = torch.zeros(len(images), len(names), device=images[0].device)
-        if self.name_check is not None and self.name_check.has_rare_name(names):
-            encoder = self.name_check.photo_encoder
-            features[encoder.name] = torch.stack([encoder(image) for image in images])
-            offsets = self.name_check(features[encoder.name], names)
-        for image, name_offsets in zip(images, offsets, strict=True):
-            proposals, grid = self.propose(image, names)
-            size = tuple(image.shape[1:])
-            maps.append(F.interpolate(grid[None], [-(-side // STRIDE) for side in size])[0])
-            with torch.autocast(image.device.type, enabled=False):
-                detections.append(self._detections(proposals, names, name_offsets, size))
-        features["tokens"] = ImageList.from_tensors(maps).tensor
+        results = [self.detect_tensors(image, names) for image in images]
+        features = {
+            name: ImageList.from_tensors([maps[name] for maps, _ in results]).tensor
+            if name == "tokens"
+            else torch.stack([maps[name] for maps, _ in results])
+            for name in results[0][0]
+        }
+        detections = [
+            Instances(
+                tuple(image.shape[1:]), **fields | {"pred_boxes": Boxes(fields["pred_boxes"])}
+            )
+            for image, (_, fields) in zip(images, results, strict=True)
+        ]
         box_features = self.pool(features, [x.pred_boxes for x in detections])
         for x, rows in zip(detections, box_features.split(list(map(len, detections))), strict=True):
             x.box_features = rows
         return DetectorOutput(features, detections)
 
+    def detect_tensors(self, image: Tensor, names: Names) -> tuple[Tensors, Tensors]:
+        """One image's `features` and its detections' fields, in steps that can be exported."""
+        proposals, grid = self.propose(image, names)
+        height, width = image.shape[1:]
+        cells = [(side + STRIDE - 1) // STRIDE for side in (height, width)]
+        features = {"tokens": F.interpolate(grid[None], cells)[0]}
+        offsets = grid.new_zeros(len(names))
+        if self.name_check is not None and self.name_check.has_rare_name(names):
+            encoder = self.name_check.photo_encoder
+            features[encoder.name] = encoder(image)
+            offsets = self.name_check(features[encoder.name][None], names)[0]
+        with torch.autocast(image.device.type, enabled=False):
+            fields = self._detections(proposals, names, offsets)
+        fields["pred_boxes"] = fields["pred_boxes"] * image_size(image).tile(2)
+        return features, fields
+
     def propose(self, image: Tensor, names: Names) -> tuple[Proposals, Tensor]:
         """The head's input for one image, and OWL-ViT's tokens (TOKEN_WIDTH, 24, 24)."""
         phrases = map(self.queries.phrase, names)
         coco_ids = [COCO_IDS.get(self.coco_names.get(phrase, phrase), -1) for phrase in phrases]
-        queries = self.queries.embed(names)
+        queries = self.queries.lookup(names)
         coco_ids_tensor = queries.new_tensor(coco_ids, dtype=torch.long)
         return self.proposer(image, queries, coco_ids_tensor, self.queries.table.float())
 
     def name_vectors(self, names: Names) -> Tensor:
         """(names, width) unit vectors, less the part that all names share."""
-        return F.normalize(self.queries.embed(names) - self.queries.table.float().mean(dim=0))
+        return F.normalize(self.queries.lookup(names) - self.queries.table.float().mean(dim=0))
 
-    def _detections(
-        self, proposals: Proposals, names: Names, offsets: Tensor, size: tuple[int, ...]
-    ) -> Instances:
+    def _detections(self, proposals: Proposals, names: Names, offsets: Tensor) -> Tensors:
         vectors = self.name_vectors(names)
         dense = self.head(proposals, vectors)
         dense = dense._replace(logits=dense.logits + offsets)
@@ -123,20 +140,19 @@ class OpenVocabularyDetector(Detector):
         scores = (logits + LOGIT_OFFSET + SMALL_WEIGHT * smallness * (1 - is_coco)).sigmoid()
         is_repeat = find_repeats(corners, scores, vectors[classes])
         lowered = MAX_REPEAT_SCORE * (scores / MAX_REPEAT_SCORE).tanh()
-        boxes = Boxes(corners * corners.new_tensor(size[::-1] * 2))
         # A box that is a duplicate or a synonym is no less of its class.
         probabilities = (dense.logits[rows] + LOGIT_OFFSET).sigmoid()
         probabilities.scatter_reduce_(1, classes[:, None], scores[:, None], "amax")
         scores = lowered.where(is_repeat, scores)
-        detections = Instances(
-            size,
-            pred_boxes=boxes,
-            pred_classes=classes,
-            scores=scores,
-            class_probabilities=probabilities,
-        )
-        detections = detections[(scores > self.score_threshold) & boxes.nonempty()]
-        return detections[detections.scores.argsort(descending=True)]
+        is_kept = (scores > self.score_threshold) & (corners[:, 2:] > corners[:, :2]).all(dim=1)
+        order = scores.argsort(descending=True)
+        keep = order[is_kept[order]]
+        return {
+            "pred_boxes": corners[keep],
+            "pred_classes": classes[keep],
+            "scores": scores[keep],
+            "class_probabilities": probabilities[keep],
+        }
 
 
 def find_repeats(boxes: Tensor, scores: Tensor, name_vectors: Tensor) -> Tensor:
@@ -146,5 +162,5 @@ def find_repeats(boxes: Tensor, scores: Tensor, name_vectors: Tensor) -> Tensor:
     """
     is_alike = name_vectors @ name_vectors.T > SYNONYM_COSINE
     is_same = (box_iou(boxes, boxes) > REPEAT_IOU) & is_alike
-    ranks = scores.argsort(descending=True, stable=True).argsort()
+    ranks = scores.argsort(descending=True).argsort()
     return (is_same & (ranks < ranks[:, None])).any(dim=1)

@@ -10,10 +10,11 @@ from detectron2.data.datasets.builtin_meta import COCO_CATEGORIES
 from torch import Tensor
 from torch.nn import functional as F
 from torchvision.ops import box_convert, box_iou
-from torchvision.transforms.functional import normalize
+from torchvision.transforms.v2.functional import normalize
 
 from ...feature_cache import cached_features
 from ...hub import HubModel, load_tokenizer
+from ...resize import ResizeIntoRange
 from ...text import TextEncoder
 from ..given_boxes import IMAGENET_MEAN, IMAGENET_STD
 from ..owl_labeller import CLIP_MEAN, CLIP_STD
@@ -23,7 +24,6 @@ TOKEN_WIDTH, QUERY_WIDTH, NUM_CUES = 768, 512, 9
 OWL_BOXES, DETR_BOXES = 150, 50
 STRIDE = 32
 DETR_CUE, COCO_CUE = 7, 8  # positive for DETR's boxes alone, and 1 for its classes alone
-DETR_SHORT_SIDE, DETR_LONG_SIDE = 480, 800
 _TEMPLATES = ("a photo of a {}", "{}")
 _NEIGHBOURS = 6
 _SURE_VOTE_LOGIT = -2.5
@@ -69,9 +69,10 @@ class Proposer:
     """The two frozen networks. DETR is the more exact, but knows COCO's classes alone."""
 
     def __init__(self, owl: str, detr: str, cache_dir: str | None = None) -> None:
-        self.owl = HubModel("OwlViTForObjectDetection", owl, ["owlvit.vision_model", "layer_norm"])
+        self.owl = HubModel("OwlViTForObjectDetection", owl, ["owlvit.vision_model"])
         self.detr = HubModel("DetrForObjectDetection", detr, ["model"])
-        self.cache_dir = cache_dir
+        self.detr_resize, self.cache_dir = ResizeIntoRange(480, 480, 800), cache_dir
+        self.owl_side: int | None = None  # in place of the one that it was trained at
 
     @torch.no_grad()
     def __call__(
@@ -86,12 +87,13 @@ class Proposer:
                 against the others, whether or not it was asked for.
         """
         tokens = cached_features(self.cache_dir, self.owl, image, self._run_owl)["tokens"]
+        grid = tokens.unflatten(0, (isqrt(len(tokens)), -1))[None]
         detr = self.detr_outputs(image)
         with torch.autocast(image.device.type, enabled=False):
             owl = self.owl.on(image.device)
             logits = owl.class_predictor(tokens[None], torch.cat([queries, rival_queries])[None])[0]
             logits, best_logits = logits[0, :, : len(queries)], logits[0].amax(dim=1)
-            owl_boxes = _corners(owl.box_predictor(tokens[None], tokens[None])[0])
+            owl_boxes = _corners(owl.box_predictor(tokens[None], grid, bool(self.owl_side))[0])
 
             probabilities = detr["logits"].softmax(dim=1)
             objectness, detr_rows = (1 - probabilities[:, -1]).topk(DETR_BOXES)
@@ -121,7 +123,7 @@ class Proposer:
                 is_coco,
             ]
         proposals = Proposals(boxes, tokens[rows], torch.stack(torch.broadcast_tensors(*cues), 2))
-        return proposals, tokens.T.unflatten(1, (isqrt(len(tokens)), -1))
+        return proposals, grid[0].permute(2, 0, 1)
 
     def detr_outputs(self, image: Tensor) -> dict[str, Tensor]:
         """DETR's "logits" and "boxes", a row a query, and its "encoder" map (h, w, C)."""
@@ -129,21 +131,23 @@ class Proposer:
 
     def _run_owl(self, image: Tensor) -> dict[str, Tensor]:
         owl = self.owl.on(image.device)
-        side = owl.config.vision_config.image_size
+        side = self.owl_side or owl.config.vision_config.image_size
         pixels = F.interpolate(image[None].float(), (side, side), mode="bicubic", antialias=True)
-        grid, _ = owl.image_embedder(normalize(pixels, CLIP_MEAN, CLIP_STD))
+        grid, _ = owl.image_embedder(normalize(pixels, CLIP_MEAN, CLIP_STD), bool(self.owl_side))
         return {"tokens": grid.flatten(1, 2)[0].half()}
 
     def _run_detr(self, image: Tensor) -> dict[str, Tensor]:
-        size = image.shape[1:]
-        scale = min(DETR_SHORT_SIDE / min(size), DETR_LONG_SIDE / max(size))
-        resized = [max(round(side * scale), 1) for side in size]
+        # An export can follow the sizes within DETR only for multiples of 4 that span two cells.
+        height, width = image.shape[1:]
+        resized = self.detr_resize.output_size(height, width, step=4, min_steps=STRIDE // 2)
         pixels = F.interpolate(image[None].float(), resized, mode="bilinear", antialias=True)
         pixels = normalize(pixels, list(IMAGENET_MEAN), list(IMAGENET_STD))
         detr = self.detr.on(image.device)
-        outputs = detr.model(pixels.to(detr.model.dtype, memory_format=torch.channels_last))
+        outputs = detr.model(pixels.contiguous(memory_format=torch.channels_last))
         states = outputs.last_hidden_state[0].float()
-        cells = outputs.encoder_last_hidden_state[0].unflatten(0, (-(-resized[0] // STRIDE), -1))
+        cells = outputs.encoder_last_hidden_state[0].unflatten(
+            0, ((resized[0] + STRIDE - 1) // STRIDE, -1)
+        )
         with torch.autocast(image.device.type, enabled=False):  # bfloat16 would move small boxes
             logits, boxes = detr.class_labels_classifier(states), detr.bbox_predictor(states)
         return {"logits": logits, "boxes": boxes.sigmoid(), "encoder": cells.half()}
