@@ -8,6 +8,7 @@ from sgg_plugin import Vocabulary
 from sgg_plugin.graph.phrases import stem
 from sgg_plugin.modeling import PairPrior, TinyTextEncoder, VerifiedScorer
 from sgg_plugin.modeling.photo_encoder import PhotoEncoder
+from sgg_plugin.modeling.scorers.verified.evidence import Questions
 from sgg_plugin.modeling.scorers.verified.prior import rivalry
 from sgg_plugin.structures import Scenes
 
@@ -81,3 +82,41 @@ def test_certain_boxes_have_no_salience_term(scorer):
     boxes = torch.tensor([[0.1, 0.1, 0.2, 0.2]] * 2)
     certain, unsure = scorer.prior.log_salience(boxes, torch.tensor([1, 0.5])).tolist()
     assert certain == 0 != unsure
+
+
+def test_evidence_equals_its_formulas(scorer):
+    verifier, photo = scorer.verifier, torch.randn(scorer.verifier.sentences.table.shape[1]) / 20
+    verbs = ["riding", "washing"]
+    questions = Questions(verifier, tuple(OBJECTS), verbs, ["washing"], {"person"})
+
+    def logit(action):
+        return 117 * verifier.sentences.embed([f"a photo of a person {action}."])[0] @ photo
+
+    horse, cup = (
+        torch.stack([logit(f"{verb} a {name}") for verb in (*rivals, "standing next to")])
+        for name, rivals in [("horse", ["washing", "riding", "feeding"]), ("cup", ["washing"])]
+    )
+    best = torch.cat([horse, cup]).max()
+    shares = torch.stack([horse[0], cup[0], logit("washing")]).log_softmax(0).clamp(min=-8)
+    classes = torch.tensor([[0, 1], [0, 2], [-1, -1]])
+    evidence = questions.answer(photo, classes)
+    listed, on_horse, on_cup = evidence[1], evidence[3], evidence[4]
+    for values, logits, row, share in [
+        (listed[0], horse[1:], 0, 0),
+        (on_horse[0], horse, 1, 0),
+        (on_horse[1], horse, 0, shares[0]),
+        (on_cup[1], cup, 0, shares[1]),
+    ]:
+        expected = [max(logits.log_softmax(0)[row], -8), max(logits[row] - best, -12), share]
+        assert values.tolist() == pytest.approx(list(map(float, expected)), abs=1e-3)
+    assert all(x.isnan().all() for x in (listed[1], on_cup[0], evidence[2], evidence[5]))
+    questions.encode_all()
+    torch.testing.assert_close(questions.answer(photo, classes), evidence, equal_nan=True)
+
+
+def test_of_a_long_list_only_the_names_that_were_found_are_encoded(scorer, monkeypatch):
+    words, photo = ["on", "riding", "washing"], "a photo of a person riding a horse."
+    expected = logits(scorer, words, photo)
+    monkeypatch.setitem(globals(), "OBJECTS", [*OBJECTS, *(f"thing {i}" for i in range(200))])
+    torch.testing.assert_close(logits(scorer, words, photo), expected)
+    assert "thing 7" not in scorer.prior.objects.encoder._cache

@@ -8,7 +8,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from sgg_plugin.modeling import VerifiedScorer
-from sgg_plugin.modeling.scorers.verified.verifier import ACTOR, ActionVerifier, Question
+from sgg_plugin.modeling.scorers.verified.evidence import Questions
+from sgg_plugin.modeling.scorers.verified.verifier import ACTOR, ActionVerifier
 
 from .optimizer import fit
 from .prior import Example, join
@@ -43,28 +44,16 @@ def list_trials(
     scenes, pairs, targets = join(prior, [example])
     scores = prior(scenes, prior.describe_boxes(scenes), pairs)
     logits, contact, trials = scores.logits[example.fold], scores.contact, []
+    questions = Questions(verifier, tuple(labels), verifier.verbs)
+    evidence = questions.answer(embedding, pairs[:0])
     for i, (subject, object_) in enumerate(pairs.tolist()):
         verbs = verifier.verbs_by_object.get(labels[object_], [])
-        if not verbs or labels[subject] != ACTOR:
-            continue
-        [evidence] = verifier.evidence(embedding, [Question(ACTOR, verbs, labels[object_])])
-        for verb, values in zip(verbs, evidence, strict=True):
+        for verb in verbs if labels[subject] == ACTOR else ():
             if verb in scorer.read_predicate.trained_verbs:
-                column, verb_id = (
-                    prior.predicates.rows[verb],
-                    torch.tensor(verifier.verbs.index(verb)),
-                )
+                column, verb_id = prior.predicates.rows[verb], verifier.verbs.index(verb)
+                inputs = logits[i, column], contact[i], evidence[object_, verb_id]
                 box_scores = example.scores[[subject, object_]]
-                trials.append(
-                    (
-                        logits[i, column],
-                        contact[i],
-                        values,
-                        verb_id,
-                        *box_scores,
-                        targets[i, column],
-                    )
-                )
+                trials.append((*inputs, torch.tensor(verb_id), *box_scores, targets[i, column]))
     return trials
 
 

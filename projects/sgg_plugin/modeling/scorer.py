@@ -46,6 +46,7 @@ class PairScorer(nn.Module):
             all of them in one call.
         checks_photo: it uses `scenes.images` where there are any, but can do without.
         multi_label: each predicate competes with "no relation" alone, and not with the others.
+        is_exported: the next call must prepare for any input, and not only for its own.
     """
 
     open_vocabulary = False
@@ -55,6 +56,7 @@ class PairScorer(nn.Module):
     needs_all_pairs = False
     checks_photo = False
     multi_label = False
+    is_exported = False
 
     def attach(self, detector: Detector) -> None:
         """Build the layers whose shapes depend on the detector. The model calls it, once."""

@@ -1,6 +1,7 @@
 """A prior from names and boxes, whose actions are checked against the photo."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
@@ -8,20 +9,20 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ....graph import Vocabulary
-from ....structures import Names, Scenes
+from ....structures import Scenes
 from ...photo_encoder import SIGLIP, PhotoEncoder
 from ...scorer import BoxDescriptions, PairScorer, PairScores
 from ...taught import Roles, TaughtPredicate
 from ...text.word_vectors import MAX_CACHED_LISTS
+from .evidence import Questions
 from .predicates import PredicateReader
 from .prior import BoxTerms, PairPrior
-from .verifier import ACTOR, NUM_EVIDENCE, ActionVerifier, Question
+from .verifier import ACTOR, ActionVerifier
 
 UNLISTED_OFFSET, SCENERY_OFFSET = -5.0, -3.0
-# A new sentence is slow to encode, so only a photo's likeliest verbs and pairs of names get one.
-MAX_NEW_VERBS, MAX_NEW_NAME_PAIRS, MAX_SEARCHED_BOXES = 4, 5, 40
-
-Questions = dict[tuple[int, int], Question]  # by subject and object class
+# A new text is slow to encode. So only the pairs of names that most likely touch get sentences,
+# and of a long list of new names, only those that were found get vectors.
+MAX_OPEN_PAIRS, MAX_SEARCHED_BOXES, MAX_NEW_NAMES = 5, 40, 100
 
 
 class Words(NamedTuple):
@@ -31,19 +32,19 @@ class Words(NamedTuple):
         weights, offsets: (Q, trained predicates) and (C, Q), which give a pair's prior logits
             from the trained ones and from its object's class.
         columns, is_trained, verb_ids: (V,) each verb's place among the Q, and as in the verifier.
-        open_verbs: those that are tried on any object.
-        agents, contact_offsets: the classes that can act, and (C,) the term for scenery.
+        is_actor, is_agent, contact_offsets: (C,) true for people, true for all that can act, and
+            the term for scenery.
         taught: each taught predicate among the Q, with its roles.
     """
 
     weights: Tensor
     offsets: Tensor
-    verbs: list[str]
+    questions: Questions
     columns: Tensor
     is_trained: Tensor
     verb_ids: Tensor
-    open_verbs: list[str]
-    agents: Tensor
+    is_actor: Tensor
+    is_agent: Tensor
     contact_offsets: Tensor
     taught: list[tuple[TaughtPredicate, Roles]]
 
@@ -52,13 +53,11 @@ class Evidence(NamedTuple):
     """SigLIP's evidence for B images.
 
     Attributes:
-        values: (R, V, NUM_EVIDENCE), NaN where there is no sentence.
-        rows: (B, K, K) the row for each image, and subject and object among the K classes present.
-        classes: (N,) each box's class among those K.
+        values: (B, C + K, V, NUM_EVIDENCE), see `Questions.answer`.
+        classes: (B, K, 2) the subjects and objects that the last K are for.
     """
 
     values: Tensor
-    rows: Tensor
     classes: Tensor
 
 
@@ -112,31 +111,34 @@ class VerifiedScorer(PairScorer):
         self._words: dict[tuple[Vocabulary, torch.device], Words] = {}
 
     def describe_boxes(self, scenes: Scenes) -> BoxDescriptions:
+        scenes = self._without_absent_names(scenes)
         words, terms = self.words(scenes.vocabulary), self.prior.describe_boxes(scenes)
-        if words.taught and len(scenes.images) and self.photo_encoder.name not in scenes.features:
-            embeddings = torch.stack([self.photo_encoder(image) for image in scenes.images])
-            scenes.features[self.photo_encoder.name] = embeddings
-        evidence = None
-        if words.verbs and len(scenes.images):
-            evidence = self._gather_evidence(scenes, words, terms)
-        return BoxDescriptions(terms.names.flatten(1), (words, terms, evidence))
+        embeddings, evidence = self._photo_embeddings(scenes, words), None
+        if embeddings is not None and len(words.columns):
+            evidence = self._gather_evidence(scenes, words, terms, embeddings)
+        return BoxDescriptions(terms.names.flatten(1), (scenes, words, terms, embeddings, evidence))
 
     def forward(self, scenes: Scenes, boxes: BoxDescriptions, pairs: Tensor) -> PairScores:
-        words, terms, evidence = boxes.state
+        scenes, words, terms, embeddings, evidence = boxes.state
         scores = self.prior(scenes, terms, pairs)
-        objects = scenes.labels[pairs[:, 1]]
+        classes = scenes.labels[pairs]
+        subjects, objects = classes.unbind(dim=1)
         with torch.autocast(pairs.device.type, enabled=False):
             logits = scores.logits.mean(dim=0) @ words.weights.T + words.offsets[objects]
         if evidence is not None:
             images = scenes.image_index[pairs[:, 0]]
-            values = evidence.values[evidence.rows[images, *evidence.classes[pairs].T]]
+            matches = (evidence.classes[images] == classes[:, None]).all(dim=2)
+            is_open, slots = matches.float().max(dim=1)
+            values = evidence.values[
+                images, objects.where(is_open == 0, len(words.offsets) + slots)
+            ]
+            is_asked = ((is_open > 0) | words.is_actor[subjects])[:, None] & ~values[..., 0].isnan()
             unchecked = logits[:, words.columns]
             contact = scores.contact + words.contact_offsets[objects]
             priors = unchecked.where(words.is_trained, contact[:, None])
             checked = self.verifier(priors, values.nan_to_num(), words.is_trained, words.verb_ids)
-            logits[:, words.columns] = unchecked.where(values[..., 0].isnan(), checked)
+            logits[:, words.columns] = checked.where(is_asked, unchecked)
         for word, roles in words.taught:
-            embeddings = scenes.features.get(self.photo_encoder.name)
             taught = word(roles, scenes, pairs, scores.features, embeddings)
             logits = taught.where(roles.columns, logits)
         return PairScores(F.pad(logits, (1, 0)), scores.features)
@@ -169,87 +171,70 @@ class VerifiedScorer(PairScorer):
             unlisted = closed_verbs.difference(verifier.verbs_by_object.get(name, ()))
             offsets[row, [i for i in columns if readings[i].verb in unlisted]] += UNLISTED_OFFSET
         is_scenery = weights.new_tensor([name in self.scenery for name in nearest])
+        open_verbs = [verb for verb in dict.fromkeys(verbs) if verb not in closed_verbs]
         taught = [(word, word.roles(vocabulary, nearest)) for word in self.taught]
         return Words(
             weights=weights,
             offsets=offsets,
-            verbs=verbs,
+            questions=Questions(verifier, vocabulary.objects, verbs, open_verbs, self.agents),
             columns=weights.new_tensor(columns, dtype=torch.long),
             is_trained=weights.new_tensor([readings[i].is_trained for i in columns]).bool(),
             verb_ids=weights.new_tensor(verb_ids, dtype=torch.long),
-            open_verbs=[verb for verb in dict.fromkeys(verbs) if verb not in closed_verbs],
-            agents=weights.new_tensor([x in self.agents for x in nearest]).nonzero()[:, 0],
+            is_actor=weights.new_tensor([name == ACTOR for name in nearest]).bool(),
+            is_agent=weights.new_tensor([name in self.agents for name in nearest]).bool(),
             contact_offsets=SCENERY_OFFSET * is_scenery,
             taught=[(word, roles) for word, roles in taught if roles.columns.any()],
         )
 
+    def _without_absent_names(self, scenes: Scenes) -> Scenes:
+        names, predicates = scenes.vocabulary.objects, scenes.vocabulary.predicates
+        if self.is_exported or self.verifier.objects.rows_of(names).count(-1) <= MAX_NEW_NAMES:
+            return scenes
+        present, labels = scenes.labels.unique(return_inverse=True)
+        vocabulary = Vocabulary(
+            [names[label] for label in present.tolist()] or names[:1], predicates
+        )
+        return replace(scenes, labels=labels, vocabulary=vocabulary)
+
+    def _photo_embeddings(self, scenes: Scenes, words: Words) -> Tensor | None:
+        """(B, width), or None where there are no photos or nothing would read them."""
+        if not len(scenes.images):
+            return None
+        if self.photo_encoder.name in scenes.features:
+            return scenes.features[self.photo_encoder.name]
+        may_act = len(words.columns) and (self.is_exported or words.is_agent[scenes.labels].any())
+        if may_act or words.taught:
+            return torch.stack([self.photo_encoder(image) for image in scenes.images])
+        return None
+
     @torch.no_grad()
-    def _gather_evidence(self, scenes: Scenes, words: Words, terms: BoxTerms) -> Evidence:
-        """Compare each photo with the sentences of the names in it."""
-        labels, box_classes = scenes.labels.unique(return_inverse=True)
-        positions = {label: position for position, label in enumerate(labels.tolist())}
-        rows = labels.new_zeros(len(scenes.counts), len(labels), len(labels))
-        values = [scenes.boxes.new_full((len(words.verbs), NUM_EVIDENCE), torch.nan)]
-        embeddings = scenes.features.get(self.photo_encoder.name)
-        for i, image in enumerate(scenes.images):
-            boxes = (scenes.image_index == i).nonzero()[:, 0]
-            if not torch.isin(scenes.labels[boxes], words.agents).any():
-                continue
-            embedding = self.photo_encoder(image) if embeddings is None else embeddings[i]
-            for classes, evidence in self._answers(scenes, words, terms, boxes, embedding).items():
-                rows[i, *map(positions.__getitem__, classes)] = len(values)
-                values.append(
-                    torch.stack([evidence.get(verb, values[0][0]) for verb in words.verbs])
-                )
-        return Evidence(torch.stack(values), rows, box_classes)
+    def _gather_evidence(
+        self, scenes: Scenes, words: Words, terms: BoxTerms, embeddings: Tensor
+    ) -> Evidence:
+        if self.is_exported:
+            words.questions.encode_all()
+        values, classes = [], []
+        for i, (start, count) in enumerate(zip(scenes.starts, scenes.counts, strict=True)):
+            rows = slice(start, start + count)
+            classes.append(self._touching_classes(scenes, words, terms, rows))
+            with torch.autocast(embeddings.device.type, enabled=False):
+                values.append(words.questions.answer(embeddings[i], classes[i]))
+        return Evidence(torch.stack(values), torch.stack(classes))
 
-    def _answers(
-        self, scenes: Scenes, words: Words, terms: BoxTerms, boxes: Tensor, embedding: Tensor
-    ) -> dict[tuple[int, int], dict[str, Tensor]]:
-        """The evidence (NUM_EVIDENCE,) by pair of classes and verb, for one image's `boxes`."""
-        verifier, names = self.verifier, scenes.vocabulary.objects
-        verbs = verifier.likeliest_verbs(embedding, words.open_verbs, MAX_NEW_VERBS)
-        open_questions = self._open_questions(scenes, words, terms, boxes, verbs) if verbs else {}
-        questions = self._listed_questions(scenes.labels[boxes], names) | open_questions
-        evidence = verifier.evidence(embedding, list(questions.values()))
-        answers = {
-            classes: dict(zip(question.verbs, values, strict=True))
-            for (classes, question), values in zip(questions.items(), evidence, strict=True)
-        }
-        for verb in verbs:
-            shares = verifier.object_evidence(embedding, list(open_questions.values()), verb)
-            for classes, share in zip(open_questions, shares, strict=True):
-                if verb not in verifier.listed_verbs(names[classes[1]]):
-                    answers[classes][verb][-1] = share
-        return answers
-
-    def _listed_questions(self, labels: Tensor, names: Names) -> Questions:
-        """Those that the saved sentences answer."""
-        nearest = {x: self.verifier.nearest_object(names[x]) for x in labels.unique().tolist()}
-        return {
-            (subject, object_): Question(ACTOR, verbs, name)
-            for subject in nearest
-            for object_, name in nearest.items()
-            if nearest[subject] == ACTOR and (verbs := self.verifier.listed_verbs(name))
-        }
-
-    def _open_questions(
-        self, scenes: Scenes, words: Words, terms: BoxTerms, boxes: Tensor, verbs: list[str]
-    ) -> Questions:
-        """The user's verbs, for the pairs among one image's `boxes` that most likely touch."""
-        verifier, names = self.verifier, scenes.vocabulary.objects
-        boxes = boxes[scenes.scores[boxes].argsort(descending=True)[:MAX_SEARCHED_BOXES]]
-        pairs = torch.cartesian_prod(boxes[torch.isin(scenes.labels[boxes], words.agents)], boxes)
-        pairs = pairs[pairs[:, 0] != pairs[:, 1]]
-        labels = scenes.labels[pairs]
-        contact = self.prior(scenes, terms, pairs).contact + words.contact_offsets[labels[:, 1]]
-        order = (contact.sigmoid() * scenes.scores[pairs].prod(dim=1)).argsort(descending=True)
-        likeliest = list(dict.fromkeys(map(tuple, labels[order].tolist())))[:MAX_NEW_NAME_PAIRS]
-        return {
-            (subject, object_): Question(
-                verifier.nearest_object(names[subject]),
-                list(dict.fromkeys(verifier.listed_verbs(names[object_]) + verbs)),
-                verifier.objects.phrase(names[object_]),
-            )
-            for subject, object_ in likeliest
-        }
+    def _touching_classes(
+        self, scenes: Scenes, words: Words, terms: BoxTerms, rows: slice
+    ) -> Tensor:
+        """(K, 2) the agents and objects among one image's `rows` that most likely touch, or -1."""
+        if not words.questions.open_verbs:
+            return scenes.labels.new_full((1, 2), -1)
+        boxes = rows.start + scenes.scores[rows].argsort(descending=True)[:MAX_SEARCHED_BOXES]
+        is_pair = words.is_agent[scenes.labels[boxes]][:, None] & (boxes[:, None] != boxes)
+        pairs, count = boxes[is_pair.nonzero()], len(words.offsets)
+        subjects, objects = scenes.labels[pairs].unbind(dim=1)
+        contact = self.prior(scenes, terms, pairs).contact + words.contact_offsets[objects]
+        scores = contact.sigmoid() * scenes.scores[pairs].prod(dim=1)
+        best = scores.new_zeros(count**2).scatter_reduce(
+            0, subjects * count + objects, scores, "amax"
+        )
+        best, cells = best.topk(min(MAX_OPEN_PAIRS, count**2))
+        return torch.stack([cells // count, cells % count], dim=1).where(best[:, None] > 0, -1)
