@@ -60,7 +60,12 @@ setup(
         ],
         # Not in "models": it needs opencv-python, which pip puts over the headless one.
         "video": ["trackers>=2.6.1,<2.7"],  # prediction/tracking.py overrides a private method
-        "export": ["onnx>=1.17,<2", "onnxruntime>=1.20,<2", "onnxscript>=0.5.6,<1"],
+        "export": [
+            "onnx>=1.17,<2",
+            "onnxruntime>=1.20,<2",
+            "onnxscript>=0.5.6,<1",
+            "onnx-ir>=0.1.12,<1",
+        ],
         "pandas": ["pandas>=2,<4"],
         "dev": [
             "flask>=3,<4",

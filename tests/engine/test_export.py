@@ -20,14 +20,16 @@ from tests.tiny_models import prior_model, random_model
 def assert_equals_prediction(model, path, counts):
     """The oracle is the whole path that `sgg predict` takes."""
     session = InferenceSession(path)
-    names = {key: json.loads(it) for key, it in session.get_modelmeta().custom_metadata_map.items()}
+    names = {
+        key: json.loads(text) for key, text in session.get_modelmeta().custom_metadata_map.items()
+    }
     for count in counts:
         random = np.random.default_rng(count)
         size = np.array([100 + 8 * count, 90])
         boxes = (np.sort(random.random((count, 2, 2)), axis=1) * size).reshape(-1, 4)
         labels = random.integers(len(names["objects"]), size=count)
         given = make_graph(
-            [(names["objects"][it], box) for it, box in zip(labels, boxes, strict=True)]
+            [(names["objects"][label], box) for label, box in zip(labels, boxes, strict=True)]
         )
         pixels = random.integers(0, 255, (*size[::-1], 3), np.uint8)
         given.width, given.height = size.tolist()
@@ -40,7 +42,7 @@ def assert_equals_prediction(model, path, counts):
             )
         relations = output["relations"]
         maps = model.detector([record["image"]]).features if model.reads_pixels else {}
-        feed = {name: it.detach().numpy() for name, it in maps.items()} | dict(
+        feed = {name: x.detach().numpy() for name, x in maps.items()} | dict(
             boxes=np.float32(boxes),
             labels=labels,
             scores=np.ones(count, np.float32),
@@ -86,3 +88,9 @@ def test_a_scorer_that_cannot_be_exported_is_refused(tmp_path, monkeypatch):
 def test_the_default_model_equals_torch(tmp_path):
     assert export_onnx(None, tmp_path / "scorer.onnx") < 1e-4
     assert_equals_prediction(load_model(), tmp_path / "scorer.onnx", [1, 2, 5, 40])
+
+
+def test_a_long_list_of_new_names_is_built_in_whole(tmp_path, monkeypatch):
+    monkeypatch.setattr("sgg_plugin.modeling.scorers.verified.scorer.MAX_NEW_NAMES", 1)
+    names = ("person", "harp", "llama", "canoe")
+    assert export_onnx(None, tmp_path / "scorer.onnx", names) < 1e-4

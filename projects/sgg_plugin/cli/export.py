@@ -1,4 +1,4 @@
-"""Write a model's relation scorer as ONNX."""
+"""Write a model's relation scorer, or its whole pipeline, as ONNX."""
 
 import argparse
 import os
@@ -14,6 +14,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("output", metavar="OUTPUT", help="the .onnx file")
     for kind in ("objects", "predicates"):
         parser.add_argument(f"--{kind}", metavar="NAMES", help="names to build in, as in predict")
+    parser.add_argument(
+        "--pipeline", action="store_true", help="everything from a photo to its top 100 triplets"
+    )
+    parser.add_argument(
+        "--int8", action="store_true", help="a smaller, faster and slightly less exact pipeline"
+    )
     parser.add_argument("--overwrite", action="store_true", help="replace another file at OUTPUT")
     add_trust_option(parser)
 
@@ -32,8 +38,11 @@ def run(arguments: argparse.Namespace) -> None:
         folder,
         arguments.output,
         *names,
+        pipeline=arguments.pipeline,
+        int8=arguments.int8,
         overwrite=arguments.overwrite,
         trusted=arguments.trusted or (),
     )
+    runtime = "Before the rounding, ONNX Runtime" if arguments.int8 else "ONNX Runtime"
     output = printable(arguments.output)
-    print(f"Wrote {output}. ONNX Runtime differs from torch by {difference:.1e} at most.")
+    print(f"Wrote {output}. {runtime} differs from torch by {difference:.1e} at most.")
