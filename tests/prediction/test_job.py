@@ -68,7 +68,7 @@ def test_a_changed_photo_and_a_missing_picture_are_redone(run, photos, photo, ca
     photo("in/0.jpg", 9, (80, 80))
     os.remove("out/pictures/1.jpg")
     assert run(photos[:3], pictures=True).written == 2
-    assert [(it.file_name, it.width) for it in read_lines("out/graphs.jsonl")] == [
+    assert [(graph.file_name, graph.width) for graph in read_lines("out/graphs.jsonl")] == [
         ("2.jpg", 64),
         ("0.jpg", 80),
         ("1.jpg", 64),

@@ -34,7 +34,7 @@ def test_a_file_an_array_and_a_pil_image_give_one_graph(ranking, photo):
     assert (graph.file_name, graph.width, graph.height) == ("a.png", 200, 100)
     assert len(graph.predicates) == 30  # each ordered pair of six boxes
     others = ranking([Image.open(path), np.asarray(Image.open(path))])
-    assert [content(each) for each in others] == [content(graph)] * 2
+    assert [content(other) for other in others] == [content(graph)] * 2
 
 
 @pytest.mark.parametrize("size", [(1, 1), (3, 700)])
@@ -62,7 +62,7 @@ def test_a_batch_gives_what_single_images_give(ranking, detecting, photo):
 
 def test_video_frames_are_numbered_and_rgb(ranking, video):
     results = list(ranking.stream(video, every=3))
-    assert [each.graph.frame for each in results] == [0, 3, 6]
+    assert [result.graph.frame for result in results] == [0, 3, 6]
     assert [result.graph.frame_seconds for result in results] == [0, 0.6, 1.2]
     np.testing.assert_allclose(results[1].photo.getpixel((9, 9)), (90, 0, 0), atol=4)
 
@@ -153,7 +153,7 @@ def test_annotations_go_to_the_right_photo_or_to_none(prior, photo, tmp_path):
         photo(f"in/{name}")
     errors = []
     results = Predictor(prior).stream(tmp_path / "in", tmp_path / "b.jsonl", on_error=errors.append)
-    assert sorted((it.graph.file_name, it.graph.image_id) for it in results) == [
+    assert sorted((result.graph.file_name, result.graph.image_id) for result in results) == [
         (name, name) for name in names[:3]
     ]
     assert [error.problem for error in errors] == [

@@ -27,6 +27,7 @@ from tests.conftest import ROOT
 from tests.graphs import make_graph
 from tests.tiny_videos import ColourDetector, colour_model, scenery, with_boxes, write_video
 
+TRUST = "--trust tests.tiny_videos.ColourDetector"
 SPANS = ["person 1 ride horse 1, 0.0 to 3.0 s", "person 2 ride horse 1, 2.0 to 8.5 s"]
 
 
@@ -64,9 +65,8 @@ def model_passes(monkeypatch):
 
 
 def test_the_command_prints_and_writes_spans_that_find_agrees_with(options, capsys):
-    trust = "--trust tests.tiny_videos.ColourDetector"
     assert (
-        main(f"predict a.mp4 --output out --model {options['model']} {trust} --html".split()) == 0
+        main(f"predict a.mp4 --output out --model {options['model']} {TRUST} --html".split()) == 0
     )
     printed = capsys.readouterr()
     assert "a.mp4, frame 17, at 8.50 s\n  0.65  person 2 - ride - horse 1\n" in printed.out
@@ -222,6 +222,20 @@ def test_without_tracking_each_frame_stands_alone(run, options, monkeypatch, cap
     assert run(tracking=False, video=True).spans_file is None and not os.path.exists(
         "out/annotated"
     )
+
+
+def test_torchrun_gives_each_video_its_spans_and_annotated_copy(options):
+    os.link("a.mp4", "b.mp4")
+    launcher = "torch.distributed.run --standalone --local-addr 127.0.0.1 --nproc-per-node 2"
+    command = f"sgg_plugin predict a.mp4 b.mp4 --output out --model {options['model']} {TRUST}"
+    words = f"-m {launcher} -m {command} --no-pictures --video".split()
+    path = os.pathsep.join([str(ROOT), os.environ.get("PYTHONPATH", "")])
+    environment = os.environ | {"PYTHONPATH": path}
+    printed = subprocess.check_output(
+        [sys.executable, *words], env=environment, text=True, timeout=300
+    )
+    assert [printed.count(span) for span in SPANS] == [2, 2]
+    assert sorted(os.listdir("out/annotated")) == ["a.mp4", "b.mp4"]
 
 
 def test_a_photo_does_not_import_the_tracker():

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from sgg_plugin import InputError
-from sgg_plugin.prediction.video import count_frames, read_frames
+from sgg_plugin.prediction.video import count_frames, frame_rate, read_frames
 
 FFMPEG = shutil.which("ffmpeg", path=Path(sys.executable).parent) or shutil.which("ffmpeg")
 pytestmark = pytest.mark.skipif(FFMPEG is None, reason="needs the ffmpeg program")
@@ -127,6 +127,12 @@ def test_times_count_from_the_start_of_the_file(name, codec):
         pytest.skip(f"this ffmpeg lacks {codec}")
     ffmpeg(f"-f lavfi -i testsrc=d=1:s=64x48:r=25 -pix_fmt yuv420p -c:v {codec} -bf 2 {name}")
     assert times_of(name) == pytest.approx(np.arange(25) / 25, abs=0.001)
+
+
+def test_the_rate_of_a_recording_that_states_a_wrong_one():
+    uneven = "-vf settb=1/1000,setpts=N*33+mod(N*N\\,7) -fps_mode passthrough -enc_time_base 1/1000"
+    ffmpeg(f"-f lavfi -i testsrc=d=0.09:s=64x48:r=1000 {uneven} -c:v libvpx -live 1 a.webm")
+    assert frame_rate(Path("a.webm")) == pytest.approx(30, abs=2)
 
 
 def test_times_follow_a_varying_frame_rate():

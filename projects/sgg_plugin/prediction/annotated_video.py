@@ -8,18 +8,20 @@ from pathlib import Path
 
 import av
 import numpy as np
+from tqdm import tqdm
 
 from ..errors import InputError
 from ..graph import SceneGraph
 from ..visualization.frame_painter import FramePainter, Keyframe
 from .prefetch import prefetch
-from .video import frame_rate, read_pixels
+from .video import count_frames, frame_rate, read_pixels
 
 _MAX_FRAME_RATE = 30
 _HOLD_SECONDS = 1  # a frame that is further from every graph shows none
 _TICKS_PER_SECOND = 90_000
 _ENCODER_OPTIONS = {
     "preset": "superfast",
+    "tune": "zerolatency",  # no look-ahead, which costs a fifth of the time
     "crf": "25",
     # FFmpeg converts RGB with this matrix, and players would assume another for large frames.
     "colorspace": "smpte170m",
@@ -42,7 +44,9 @@ def write_annotated_video(video: Path, graphs: Sequence[SceneGraph], output: Pat
         encoder, last_tick = stream.codec_context, -1
         (encoder.width, encoder.height), encoder.pix_fmt = painter.size, "yuv420p"
         encoder.time_base = Fraction(1, _TICKS_PER_SECOND)
-        for seconds, pixels in prefetch(_painted(video, graphs, painter, step), depth=2):
+        frames = prefetch(_painted(video, graphs, painter, step), depth=2)
+        total = len(range(0, count_frames(video), step))
+        for seconds, pixels in tqdm(frames, "video", total, leave=False, delay=2, disable=None):
             frame = av.VideoFrame.from_numpy_buffer(pixels, "rgb24")
             # The source's own times, since its frame rate may vary.
             frame.pts = last_tick = max(round(seconds * _TICKS_PER_SECOND), last_tick + 1)

@@ -77,6 +77,7 @@ class ResultFolder:
         remedy = _ELSEWHERE + ", or pass --overwrite" * self._has_record
         self._outputs = Outputs(path, PRODUCER, inputs, self.overwrite, remedy)
         self._page = Outputs(path, PAGE_PRODUCER, inputs, self.overwrite, remedy)
+        self._painters: dict[tuple, Any] = {}
 
     @contextmanager
     def claimed(self, settings: dict[str, Any]) -> Iterator[None]:
@@ -264,7 +265,10 @@ class ResultFolder:
             return draw_graph(photo, graph)
         from ..visualization.frame_painter import FramePainter  # slow to import
 
-        return FramePainter(photo.size).picture(photo, graph)
+        # One painter a video, since labels that stay in place need no search for one.
+        if (key := (graph.file_name, photo.size)) not in self._painters:
+            self._painters = {key: FramePainter(photo.size)}
+        return self._painters[key].picture(photo, graph)
 
     def _graphs(self) -> Iterator[SceneGraph]:
         return read_lines(self.graphs_file) if self.graphs_file.exists() else iter(())

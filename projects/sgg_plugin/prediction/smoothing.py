@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..formats.fields import to_columns
 from ..graph import SceneGraph
 from .tracking import Track
 
@@ -76,6 +77,7 @@ def _smooth_objects(sample: Sample, window: list[Sample]) -> tuple[SceneGraph, l
         labels=[track.label for track in tracks],
         object_scores=np.array([scores[track] for track in tracks]),
         object_features=_features(lambda graph: graph.object_features, nearest, sample),
+        object_fields=_fields(lambda graph: graph.object_fields, nearest),
     )
     return graph, tracks
 
@@ -102,10 +104,7 @@ def _smooth_relations(
         predicates=[predicate for _, predicate, _ in scores],
         relation_scores=np.array(list(scores.values())),
         relation_features=_features(lambda graph: graph.relation_features, nearest, sample),
-        relation_fields={
-            name: [other.ranking.relation_fields[name][row] for _, other, row in nearest]
-            for name in (nearest[0].sample.ranking.relation_fields if nearest else ())
-        },
+        relation_fields=_fields(lambda graph: graph.relation_fields, nearest),
     )
     return SmoothGraph(graph, tracks, list(scores))
 
@@ -131,3 +130,11 @@ def _features(
         return None
     rows = [features_of(other.ranking)[row] for _, other, row in sightings]
     return np.stack(rows) if rows else features[:0]
+
+
+def _fields(fields_of: Callable[[SceneGraph], Any], sightings: list[_Sighting]) -> dict[str, Any]:
+    rows = (
+        {name: column[row] for name, column in fields_of(other.ranking).items()}
+        for _, other, row in sightings
+    )
+    return to_columns(enumerate(rows), len(sightings))

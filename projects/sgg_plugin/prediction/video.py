@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from .truncation import PacketLog
 
 SAMPLES_PER_SECOND = 3  # how many frames are tracked, by default
 _MIN_SAMPLES = 30  # a short clip costs little, and needs its frames for smoothing
+_TIMED_PACKETS = 100
 
 # By the signs of the display matrix's (a, b, c, d), which shows (x, y) at (ax + cy, bx + dy).
 _TO_UPRIGHT = {
@@ -68,9 +70,14 @@ def count_frames(path: Path) -> int:
 
 
 def frame_rate(path: Path) -> float:
-    """The mean number of frames a second, from the video's header, or 0."""
+    """The mean number of frames a second, or 0 if the video cannot be read."""
     try:
-        with _open_video(path) as (_, stream):
+        with _open_video(path) as (container, stream):
+            # Without a frame count the header is a guess: 1,000 for a browser's recording.
+            packets = islice(container.demux(stream), 0 if stream.frames else _TIMED_PACKETS)
+            ticks = [packet.pts for packet in packets if packet.pts is not None]
+            if len(steps := np.diff(np.unique(ticks))) > 1:
+                return float(1 / (np.median(steps) * stream.time_base))
             return float(stream.average_rate or stream.guessed_rate or 0)
     except InputError:
         return 0

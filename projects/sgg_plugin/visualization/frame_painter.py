@@ -75,14 +75,13 @@ class FramePainter:
         self.photo_size = width, height
         self._area = max(width, SHORT_SIDE), max(height, SHORT_SIDE)
         self.size = self._area[0] + PANEL_WIDTH, self._area[1]
-        self._blank = np.full((*self.size[::-1], 3), _rgb(BACKGROUND), np.uint8)
+        self._blank = np.asarray(Image.new("RGB", self.size, BACKGROUND))
         self._offsets: dict[Hashable, np.ndarray] = {}  # of the last labels, from their anchors
 
     def picture(self, photo: Image.Image, graph: SceneGraph) -> Image.Image:
         """The graph on its own frame."""
-        pixels = np.asarray(
-            photo.resize(self.photo_size, Image.Resampling.BILINEAR, reducing_gap=2)
-        )
+        reduced = photo.reduce(max(photo.width // self.photo_size[0], 1))  # against aliasing
+        pixels = cv2.resize(np.asarray(reduced), self.photo_size)
         return Image.fromarray(self.paint(pixels, self.lay_out(graph)))
 
     def lay_out(self, graph: SceneGraph) -> Keyframe:

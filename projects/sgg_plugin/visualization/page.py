@@ -71,7 +71,7 @@ def _thumbnail(photo: Image.Image, side: int) -> str:
     small, encoded = photo.convert("RGB"), io.BytesIO()
     small.thumbnail((side, side), Image.Resampling.BILINEAR)
     # A shared page must not pass on the comment that Pillow would copy from the photo.
-    small.save(encoded, "JPEG", quality=65, optimize=True, comment=b"")
+    small.save(encoded, "JPEG", quality=65, comment=b"")
     return f"data:image/jpeg;base64,{_base64(encoded.getvalue())}"
 
 
