@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+from sgg_plugin import load_model
 from sgg_plugin.modeling.detectors.open_vocabulary.detector import find_repeats
 from sgg_plugin.modeling.detectors.open_vocabulary.head import DetectionHead
 from sgg_plugin.modeling.detectors.open_vocabulary.proposals import (
@@ -75,3 +76,10 @@ def test_cached_features_are_kept_by_pixels_and_network(tmp_path):
     queries = [(a, image), (a, image), (b, image), (a, 2 * image), (a, image.mT)]
     sums = [cached_features(str(tmp_path), model, pixels, run)["sum"] for model, pixels in queries]
     assert sums == [24, 24, 24, 48, 24] and len(calls) == 4
+
+
+def test_a_new_names_vector_is_that_of_the_saved_table():
+    queries = load_model().detector.queries
+    names = ["dog", "traffic light", "cup"]  # of different lengths, so that some are padded
+    cosines = (queries.encoder.embed(names) * queries.embed(names)).sum(dim=1)
+    assert cosines.min() > 0.999

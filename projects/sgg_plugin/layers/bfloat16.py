@@ -23,6 +23,24 @@ def use_bfloat16(network: nn.Module) -> None:
             layer.__class__ = _Conv2d
 
 
+def attention_by_products(
+    _module: nn.Module,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor | None,
+    scaling: float,
+    **_options: object,
+) -> tuple[Tensor, None]:
+    """Attention as transformers calls it: (B, heads, T, D) in, (B, T, heads, D) out.
+
+    In bfloat16 on a CPU, it is twice as fast as torch's fused kernel.
+    """
+    logits = (query * scaling) @ key.mT
+    weights = (logits if mask is None else logits + mask).softmax(dim=-1).to(value.dtype)
+    return (weights @ value).transpose(1, 2).contiguous(), None
+
+
 class _Linear(nn.Linear):
     def forward(self, inputs: Tensor) -> Tensor:
         if inputs.device.type != "cpu":

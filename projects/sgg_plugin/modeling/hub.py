@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import SggError
-from ..layers.bfloat16 import HAS_BFLOAT16, use_bfloat16
+from ..layers.bfloat16 import HAS_BFLOAT16, attention_by_products, use_bfloat16
 from ..layers.fusion import fuse_for_inference
 
 _REVISIONS = {
@@ -128,7 +128,7 @@ class HubModel:
         if HAS_BFLOAT16 and self.bfloat16_parts and network.device.type == "cpu":
             for part in self.bfloat16_parts:
                 use_bfloat16(network.get_submodule(part))
-            network.set_attn_implementation("eager")  # torch's fused kernel is half as fast
+            _use_attention(network, attention_by_products)
             self.bfloat16_parts = ()
         return network
 
@@ -138,6 +138,15 @@ class HubModel:
         return getattr(transformers, self.loader).from_pretrained(
             repository, use_safetensors=True, output_loading_info=True, **options
         )
+
+
+def _use_attention(network: Any, attention: Callable[..., Any]) -> None:
+    from transformers import AttentionInterface, AttentionMaskInterface
+    from transformers.masking_utils import eager_mask
+
+    AttentionInterface.register(attention.__name__, attention)
+    AttentionMaskInterface.register(attention.__name__, eager_mask)  # else it gets no mask
+    network.set_attn_implementation(attention.__name__)
 
 
 def _split_revision(name: str) -> tuple[str, str | None]:

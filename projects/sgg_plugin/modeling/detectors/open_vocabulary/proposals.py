@@ -69,7 +69,7 @@ class Proposer:
     """The two frozen networks. DETR is the more exact, but knows COCO's classes alone."""
 
     def __init__(self, owl: str, detr: str, cache_dir: str | None = None) -> None:
-        self.owl = HubModel("OwlViTForObjectDetection", owl, ["owlvit.vision_model"])
+        self.owl = HubModel("OwlViTForObjectDetection", owl, ["owlvit"])
         self.detr = HubModel("DetrForObjectDetection", detr, ["model"])
         self.detr_resize, self.cache_dir = ResizeIntoRange(480, 480, 800), cache_dir
         self.owl_side: int | None = None  # in place of the one that it was trained at
