@@ -5,6 +5,8 @@ is its help. It imports the library inside `run`, which keeps start-up quick.
 """
 
 import argparse
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -31,6 +33,7 @@ class _PrintableParser(argparse.ArgumentParser):
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
     arguments = _parser().parse_args(argv)
+    atexit.register(gc.freeze)  # the last collection would spend a second on torch's objects
     handler = logging.StreamHandler()
     handler.setFormatter(_PrintableFormatter())
     logging.basicConfig(handlers=[handler])
