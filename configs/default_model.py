@@ -15,6 +15,7 @@ from sgg_plugin.modeling import (
     SceneGraphModel,
     SiglipTextEncoder,
     SpecificSelector,
+    TripletRanker,
     VerifiedScorer,
 )
 
@@ -67,6 +68,7 @@ model = L(SceneGraphModel)(
         scenery=SCENERY,
         cache_dir=None,
     ),
+    ranker=L(TripletRanker)(chunk_size=4096),  # the prior is small, so larger products are faster
     selector=L(SpecificSelector)(
         top_k=12, min_score=0.35, min_object_score=0.55, min_best_score=0.1, generality=GENERALITY
     ),

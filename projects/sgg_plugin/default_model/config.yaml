@@ -1878,6 +1878,9 @@ model:
     - ground
     - mountain
     name: google/siglip-base-patch16-224@7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed
+  ranker:
+    _target_: sgg_plugin.modeling.TripletRanker
+    chunk_size: 4096
   selector:
     _target_: sgg_plugin.modeling.SpecificSelector
     top_k: 12
