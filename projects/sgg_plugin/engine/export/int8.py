@@ -15,7 +15,8 @@ from onnx_ir.passes.common import RemoveUnusedNodesPass, TopologicalSortPass
 from onnxruntime import InferenceSession
 
 _MAX_WEIGHT = 63  # with more, sums overflow on x86 processors without VNNI
-_TRANSFORMER, _RESNET = r"\.layers\.|patch_embedding", r"backbone\.model\."
+_FEW_TOKENS = 200
+_TRANSFORMER, _RESNET = r"\.layers\.|owlvit.*patch_embedding", r"backbone\.model\."
 
 Ranges = dict[Any, tuple[float, float]]
 
@@ -74,10 +75,19 @@ def _tidy(model: ir.Model) -> None:
 def _round_product(node: Any, add: _NodeAdder) -> None:
     """A transformer's activations vary too much for a fixed scale, so each call measures them."""
     inputs, weight = node.inputs
+    token_count, token_scales = inputs.shape[-2], None
+    # One scale for all tokens doubles the error. A scale for each is affordable only for few.
+    if isinstance(token_count, int) and token_count <= _FEW_TOKENS:
+        token_scales = add("ReduceMax", add("Abs", inputs), np.int64([-1]))
+        token_scales = add("Add", token_scales, np.float32(1e-6))
+        inputs = add("Div", inputs, token_scales)
     integers, weight_scales = _rounded(weight.const_value.numpy().T)
     rounded, scale, zero = add("DynamicQuantizeLinear", inputs, outputs=3)
     sums = add("Cast", add("MatMulInteger", rounded, integers.T, zero), to=ir.DataType.FLOAT.value)
     product = add("Mul", sums, add("Mul", scale, weight_scales))
+    if token_scales is not None:
+        product = add("Mul", product, token_scales)
+    product.shape = node.outputs[0].shape
     ir.convenience.replace_all_uses_with(node.outputs[0], product)
 
 
