@@ -26,13 +26,13 @@ def relation_head(device: str, proposals: int = 300) -> Comparison:
     head = RelationBoxHead(ShapeSpec(channels=1, height=1, width=1), fc_dims=[WIDTH, WIDTH])
     for [module] in head.relations:
         nn.init.normal_(module.value.weight, std=0.01)
-    use_fast_linear(head).to(device).requires_grad_(False)
+    use_fast_linear(head).to(device)
     features = torch.randn(proposals, WIDTH).to(device)
     boxes = random_boxes(proposals).to(device)
     head.fcs = [nn.Identity(), nn.Identity()]
     return Comparison(
-        tuned=lambda: head(features, [boxes], [proposals]),
-        baseline=lambda: published.box_head(head, features, boxes, proposals),
+        tuned=torch.no_grad()(lambda: head(features, [boxes], [proposals])),
+        baseline=torch.no_grad()(lambda: published.box_head(head, features, boxes, proposals)),
         agree=partial(torch.allclose, atol=1e-3),
     )
 

@@ -60,7 +60,10 @@ def test_chunks_of_queries_and_one_head_at_a_time_change_nothing(monkeypatch, di
     module, boxes = RelationModule(dim, num_heads=3), random_boxes(2, 40).float()
     torch.nn.init.ones_(module.geometry.bias)  # far from the floor, where float32 would be noise
     features = (10 * torch.randn(2, 40, dim)).requires_grad_()
-    actual = module(features, boxes, (torch.arange(40) < 33).expand(2, -1))
+    is_key = (torch.arange(40) < 33).expand(2, -1)
+    actual = module(features, boxes, is_key)
+    with torch.no_grad():
+        torch.testing.assert_close(module(features, boxes, is_key), actual)
     monkeypatch.setattr(linear, "PREFERS_ONEDNN", False)
     embedding = published.geometry_embedding(boxes, boxes[:, :33])
     expected = published.relation_module(module, features, embedding)

@@ -9,11 +9,14 @@ Each becomes 8 sines and 8 cosines. Only a linear map ever reads those 64 values
 applied here and the (N, N, 64) tensor is never built.
 """
 
+from collections.abc import Iterator
+from itertools import product
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .linear import fast_bmm
+from .linear import fast_bmm, onednn_mm
 
 FREQUENCIES = 8
 EMBEDDING_DIM = 4 * 2 * FREQUENCIES
@@ -40,31 +43,42 @@ def favour_near_boxes(projection: nn.Linear) -> None:
     projection.bias.copy_(-strength * torch.linspace(0.5, 1.3, projection.out_features))
 
 
-def geometry_weights(query_boxes: Tensor, key_boxes: Tensor, projection: nn.Linear) -> Tensor:
-    """`max(projection(embedding), 1e-6)` for each query and key.
+class GeometryWeights:
+    """`max(projection(embedding), 1e-6)` for each query and key, in float32 or better.
 
     Args:
         query_boxes, key_boxes: (B, N, 4) and (B, M, 4) as x1, y1, x2, y2. They get no gradient.
         projection: from `EMBEDDING_DIM` values to H heads.
-
-    Returns:
-        (H, B, N, M), in float32 or better.
     """
-    # Angles reach 700 radians, where a half-precision number has no fraction left.
-    dtype = torch.promote_types(projection.weight.dtype, torch.float32)
-    with torch.autocast(key_boxes.device.type, enabled=False):
-        centres, sizes = _centres_and_sizes(query_boxes.detach().to(dtype))
-        key_centres, key_sizes = _centres_and_sizes(key_boxes.detach().to(dtype))
-        weight = projection.weight.to(dtype).view(-1, 2, 2, 2, FREQUENCIES).transpose(2, 3)
-        offset_weight, size_weight = weight.flatten(3).unbind(dim=1)  # (H, sine or cosine, 16)
-        # A sine is twice its term, and a cosine twice its term less 1.
-        by_offset = fast_bmm(
-            2 * offset_weight.flatten(1)[None], _offset_terms(centres, key_centres, sizes)[None]
-        )
-        bias = projection.bias - offset_weight[:, 1].sum(dim=1)
-        by_size = fast_bmm(*_size_factors(sizes, key_sizes, size_weight, bias))
-    by_size = by_size.unflatten(1, (len(bias), sizes.shape[2])).transpose(0, 1)
-    return by_offset.view(by_size.shape).add_(by_size).clamp_(min=_MIN_WEIGHT)
+
+    def __init__(self, query_boxes: Tensor, key_boxes: Tensor, projection: nn.Linear) -> None:
+        self.shape = projection.out_features, *query_boxes.shape[:2], key_boxes.shape[1]
+        # Angles reach 700 radians, where a half-precision number has no fraction left.
+        dtype = torch.promote_types(projection.weight.dtype, torch.float32)
+        with torch.autocast(key_boxes.device.type, enabled=False):
+            centres, sizes = _centres_and_sizes(query_boxes.detach().to(dtype))
+            key_centres, key_sizes = _centres_and_sizes(key_boxes.detach().to(dtype))
+            weight = projection.weight.to(dtype).view(-1, 2, 2, 2, FREQUENCIES).transpose(2, 3)
+            offset_weight, size_weight = weight.flatten(3).unbind(dim=1)  # (H, sine or cosine, 16)
+            # A sine is twice its term, and a cosine twice its term less 1.
+            terms = _offset_terms(centres, key_centres, sizes)
+            by_offset = fast_bmm(2 * offset_weight.flatten(1)[None], terms[None])
+            bias = projection.bias - offset_weight[:, 1].sum(dim=1)
+            self._by_offset = by_offset.view(self.shape)
+            self._by_query, self._by_key = _size_factors(sizes, key_sizes, size_weight, bias)
+
+    def whole(self) -> Tensor:
+        """(H, B, N, M)."""
+        with torch.autocast(self._by_key.device.type, enabled=False):
+            by_size = fast_bmm(self._by_query.flatten(1, 2), self._by_key)
+        by_size = by_size.unflatten(1, self._by_query.shape[1:3]).transpose(0, 1)
+        return (self._by_offset + by_size).clamp_(min=_MIN_WEIGHT)
+
+    def matrices(self) -> Iterator[Tensor]:
+        """The (N, M) matrices of `whole`, each made when it is asked for, by `onednn_mm`."""
+        for head, image in product(*map(range, self.shape[:2])):
+            by_size = onednn_mm(self._by_query[image, head], self._by_key[image])
+            yield by_size.add_(self._by_offset[head, image]).clamp_(min=_MIN_WEIGHT)
 
 
 def _centres_and_sizes(boxes: Tensor) -> tuple[Tensor, Tensor]:
@@ -91,7 +105,7 @@ def _offset_terms(centres: Tensor, key_centres: Tensor, sizes: Tensor) -> Tensor
 def _size_factors(
     sizes: Tensor, key_sizes: Tensor, weight: Tensor, bias: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """(B, H * N, 33) and (B, 33, M), whose product is `bias` plus the size ratios' weighted part.
+    """(B, H, N, 33) and (B, 33, M), whose product is `bias` plus the size ratios' weighted part.
 
     A log ratio is a difference a - b of two per-box values, and
     u sin(a - b) + v cos(a - b) = (v sin a - u cos a) sin b + (u sin a + v cos a) cos b.
@@ -103,7 +117,7 @@ def _size_factors(
     u, v = weight.unbind(dim=1)
     for_sin, for_cos = torch.cat([v, u, bias[:, None]], 1), F.pad(torch.cat([-u, v], 1), (0, 1))
     query_factors = (for_sin[:, None] * sin[:, None]).addcmul_(for_cos[:, None], cos[:, None])
-    return query_factors.flatten(1, 2), key_terms.mT
+    return query_factors, key_terms.mT.contiguous()
 
 
 def _size_terms(sizes: Tensor) -> Tensor:

@@ -56,6 +56,11 @@ def is_large_product(left: Tensor, right: Tensor) -> bool:
     )
 
 
+def onednn_mm(left: Tensor, right: Tensor) -> Tensor:
+    """One of the products that `is_large_product` approves, with no check and no gradient."""
+    return _onednn_linear(left, right.T)
+
+
 def _suits_onednn(left: Tensor, right: Tensor) -> bool:
     return (
         PREFERS_ONEDNN
@@ -67,7 +72,8 @@ def _suits_onednn(left: Tensor, right: Tensor) -> bool:
 
 
 def _product(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    if any(x is not None and x.requires_grad for x in (inputs, weight, bias)):
+    tensors = inputs, weight, bias
+    if torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in tensors):
         return _OneDNNLinear.apply(inputs, weight, bias)
     return _onednn_linear(inputs, weight, bias)
 

@@ -1,14 +1,14 @@
 """Attention among the boxes of an image, by appearance and geometry (Hu et al., 2018)."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import torch
 from torch import Tensor, nn
 
 from ..errors import SggError
-from .geometry_embedding import EMBEDDING_DIM, geometry_weights
-from .linear import fast_bmm, is_large_product
+from .geometry_embedding import EMBEDDING_DIM, GeometryWeights
+from .linear import fast_bmm, is_large_product, onednn_mm
 
 _MIN_QUERIES = 16
 _MIN_COLUMNS = 32
@@ -62,14 +62,18 @@ class RelationModule(nn.Module):
         )
         return queries, keys, values
 
-    def geometry_weights(self, boxes: Tensor) -> Iterator[Tensor]:
+    def geometry_weights(self, boxes: Tensor) -> Iterator[GeometryWeights]:
         """(H, B, n, N) for each few of `boxes` (B, N, 4) as queries, and all of them as keys."""
         step = max(_MIN_QUERIES, pairs_per_chunk(boxes.device) // max(1, boxes.shape[:2].numel()))
-        return (geometry_weights(chunk, boxes, self.geometry) for chunk in boxes.split(step, dim=1))
+        return (GeometryWeights(chunk, boxes, self.geometry) for chunk in boxes.split(step, dim=1))
 
 
 def attend(
-    queries: Tensor, keys: Tensor, values: Tensor, geometry: Iterable[Tensor], is_key: Tensor | None
+    queries: Tensor,
+    keys: Tensor,
+    values: Tensor,
+    geometry: Iterable[GeometryWeights | Tensor],
+    is_key: Tensor | None,
 ) -> Tensor:
     """The attention of `RelationModule`, for callers that share work between its inputs.
 
@@ -82,25 +86,25 @@ def attend(
         (B, N, H * width of the values).
     """
     output_dtype, dtype = values.dtype, torch.promote_types(values.dtype, torch.float32)
-    # In base 2, because `exp2` is several times faster than `exp`.
-    queries = queries.to(dtype) * (queries.shape[-1] ** -0.5 / math.log(2))
-    keys, values, mask = keys.to(dtype).contiguous(), values.to(dtype).contiguous(), None
+    heads_and_images, mask = keys.shape[:2], None
     if is_key is not None:
         # A softmax over nothing is NaN, so an image without keys averages zeros instead.
         is_hidden = ~is_key & is_key.any(dim=1, keepdim=True)
         mask = torch.where(is_hidden, -torch.inf, 0.0).repeat(len(keys), 1)[:, None]
         values = values * is_key[..., None]
+    queries, keys, values = (x.to(dtype).flatten(0, 1) for x in (queries, keys, values))
+    # In base 2, because `exp2` is several times faster than `exp`.
+    queries = queries * (queries.shape[-1] ** -0.5 / math.log(2))
+    keys, values = keys.contiguous(), values.contiguous()
 
     chunks, start = [], 0
-    for weights in geometry:
-        chunk = queries.narrow(2, start, weights.shape[2]).flatten(0, 1)
-        with torch.autocast(keys.device.type, enabled=False):  # float16 would lose the 1e-6
-            mixed = _attention(
-                chunk, keys.flatten(0, 1), values.flatten(0, 1), weights.flatten(0, 1), mask
-            )
-        chunks.append(mixed.unflatten(0, keys.shape[:2]).movedim(0, -2))
-        start += weights.shape[2]
-        del weights  # so that the next chunk takes its memory
+    with torch.autocast(keys.device.type, enabled=False):  # float16 would lose the 1e-6
+        for weights in geometry:
+            chunk = queries.narrow(1, start, weights.shape[2])
+            mixed = _attend_chunk(chunk, keys, values, weights, mask)
+            chunks.append(mixed.unflatten(0, heads_and_images).movedim(0, -2))
+            start += weights.shape[2]
+            del weights  # so that the next chunk takes its memory
     return torch.cat(chunks, dim=1).flatten(-2).to(output_dtype)
 
 
@@ -109,26 +113,44 @@ def pairs_per_chunk(device: torch.device) -> int:
     return 2**17 if device.type == "cpu" else 2**21
 
 
-def _attention(
-    queries: Tensor, keys: Tensor, values: Tensor, weights: Tensor, mask: Tensor | None
+def _attend_chunk(
+    queries: Tensor,
+    keys: Tensor,
+    values: Tensor,
+    weights: GeometryWeights | Tensor,
+    mask: Tensor | None,
 ) -> Tensor:
-    """The mean of `values` (G, M, V) under `weights * 2^(queries . keys + mask)`, as (G, N, V).
+    """`_attention` of H * B matrices. Large ones go one at a time, and so stay in the cache."""
+    if isinstance(weights, GeometryWeights):
+        if is_large_product(queries, keys.mT) and not torch.is_grad_enabled():
+            masks = [None] * len(keys) if mask is None else mask
+            matrices = zip(queries, keys, values, weights.matrices(), masks, strict=True)
+            return torch.stack([_attention(onednn_mm, *arguments) for arguments in matrices])
+        weights = weights.whole()
+    return _attention(fast_bmm, queries, keys, values, weights.flatten(0, 1), mask)
+
+
+def _attention(
+    multiply: Callable[[Tensor, Tensor], Tensor],
+    queries: Tensor,
+    keys: Tensor,
+    values: Tensor,
+    weights: Tensor,
+    mask: Tensor | None,
+) -> Tensor:
+    """The mean of `values` (..., M, V) under `weights * 2^(queries . keys + mask)`: (..., N, V).
 
     Args:
-        queries, keys: (G, N, K) and (G, M, K).
-        weights: (G, N, M), positive.
-        mask: (G, 1, M).
+        queries, keys: (..., N, K) and (..., M, K).
+        weights: (..., N, M), positive.
+        mask: (..., 1, M).
     """
-    if len(queries) > 1 and is_large_product(queries, keys.mT):  # so that one stays in the cache
-        masks = [None] * len(queries) if mask is None else mask.split(1)
-        groups = zip(*(x.split(1) for x in (queries, keys, values, weights)), masks, strict=True)
-        return torch.cat([_attention(*group) for group in groups])
-    logits = fast_bmm(queries, keys.mT)
+    logits = multiply(queries, keys.mT)
     if mask is not None:
         logits += mask
     if logits.numel():
-        logits -= logits.detach().amax(dim=2, keepdim=True)
+        logits -= logits.detach().amax(dim=-1, keepdim=True)
     shares = logits.exp2_() * weights if logits.requires_grad else logits.exp2_().mul_(weights)
-    if values.shape[2] < _MIN_COLUMNS:  # a product with few rows beats one with few columns
-        return fast_bmm(values.mT, shares.mT).mT / shares.sum(dim=2, keepdim=True)
-    return fast_bmm(shares, values) / shares.sum(dim=2, keepdim=True)
+    if values.shape[-1] < _MIN_COLUMNS:  # a product with few rows beats one with few columns
+        return multiply(values.mT, shares.mT).mT / shares.sum(dim=-1, keepdim=True)
+    return multiply(shares, values) / shares.sum(dim=-1, keepdim=True)

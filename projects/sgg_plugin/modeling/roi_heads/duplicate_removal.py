@@ -9,7 +9,7 @@ from detectron2.structures import Boxes, Instances
 from torch import Tensor, nn
 
 from ...errors import SggError
-from ...layers.geometry_embedding import favour_near_boxes, sinusoids
+from ...layers.geometry_embedding import GeometryWeights, favour_near_boxes, sinusoids
 from ...layers.padding import leading_mask
 from ...layers.relation_module import RelationModule, attend, pairs_per_chunk
 from .chunking import map_chunks
@@ -192,7 +192,7 @@ class DuplicateRemoval(nn.Module):
                 _select(box_part, rows).add_(rank_part[:, None])
                 for box_part, rank_part in zip(by_box, by_rank, strict=True)
             )
-            geometry: Iterable[Tensor]
+            geometry: Iterable[GeometryWeights | Tensor]
             if shared_geometry is None:
                 geometry = self.relation.geometry_weights(boxes[groups])
             else:
@@ -233,7 +233,8 @@ class DuplicateRemoval(nn.Module):
         # Looking a pair up costs half as much as computing it.
         if box_classes > 1 or 2 * images * length**2 >= pairs:
             return None
-        return torch.cat(list(self.relation.geometry_weights(boxes[:, :, 0])), dim=2).flatten(1)
+        chunks = self.relation.geometry_weights(boxes[:, :, 0])
+        return torch.cat([weights.whole() for weights in chunks], dim=2).flatten(1)
 
 
 def _candidate_scores(candidates: Candidates) -> Tensor:
