@@ -23,6 +23,7 @@ _HOMES = {
     "predict": "prediction",
     "predict_to_folder": "prediction",
     "view": "prediction",
+    "finetune": "finetuning",
     "find": "search",
     "Match": "search",
     "relation_spans": "search",

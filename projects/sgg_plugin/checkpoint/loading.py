@@ -49,7 +49,7 @@ def load_model(
         if not (folder / name).is_file():
             problem = f"not a model folder: it has no {name}. Training writes one to OUTPUT/model"
             raise InputError(folder, problem)
-    config, builder = _read_config(folder / CONFIG_FILE), _Builder(folder, trusted)
+    config, builder = read_config(folder / CONFIG_FILE), _Builder(folder, trusted)
     name_rcnn_classes(config, builder.vocabulary)
     with register_module_parameter_registration_hook(builder.count_parameter):
         model: Any = builder.build(config.get("model"), "model")
@@ -86,7 +86,8 @@ class _PlainLoader(yaml.SafeLoader):
         return super().compose_node(parent, index)
 
 
-def _read_config(path: Path) -> dict[str, Any]:
+def read_config(path: Path) -> dict[str, Any]:
+    """A folder's config as plain data, of which nothing is built."""
     if path.stat().st_size > MAX_CONFIG_BYTES:
         raise InputError(path, f"it is larger than the limit of {MAX_CONFIG_BYTES:,} bytes")
     try:

@@ -11,7 +11,7 @@ import msgspec
 import safetensors.torch
 from detectron2.config import instantiate
 from omegaconf import DictConfig
-from torch import nn
+from torch import Tensor, nn
 
 from ..errors import SggError
 from ..files import OutputError, atomic_path
@@ -93,11 +93,20 @@ def save_model(
     model: nn.Module, description: ModelDescription, folder: str | os.PathLike[str]
 ) -> None:
     """Write the folder, which appears whole or not at all."""
-    folder = Path(folder)
+    save_weights(model.state_dict(), description, Path(folder))
+
+
+def refuse_other_files(folder: Path) -> None:
+    """Raise `OutputError` if the folder holds more than a model."""
     if others := sorted(path for path in folder.glob("*") if path.name not in MODEL_FILES):
         raise OutputError(others[0], "saving a model here would delete it. Choose another folder")
+
+
+def save_weights(state: Mapping[str, Tensor], description: ModelDescription, folder: Path) -> None:
+    """As `save_model`, from a state dict."""
+    refuse_other_files(folder)
     folder.parent.mkdir(parents=True, exist_ok=True)
-    weights = {name: x.cpu().contiguous().clone() for name, x in model.state_dict().items()}
+    weights = {name: x.cpu().contiguous().clone() for name, x in state.items()}
     contents = {
         WEIGHTS_FILE: safetensors.torch.save(weights),
         CONFIG_FILE: msgspec.yaml.encode(description.config),

@@ -19,6 +19,7 @@ from .detectors import (
     VGGBoxHead,
     ZooRCNN,
 )
+from .detectors.open_vocabulary.taught import TaughtObject
 from .long_tail import LongTail
 from .meta_arch import DetrRCNN, PromptSGG, RelDN, SceneGraphModel, VisualRelationPretraining
 from .resize import ResizeIntoRange
@@ -40,8 +41,8 @@ from .scorers.reldn import ContrastiveLosses
 from .scorers.transformer import Transformer
 from .scorers.vctree import VCTree
 from .scorers.verified import PairPrior, VerifiedScorer
+from .scorers.verified.taught import TaughtPredicate
 from .selection import SpecificSelector, TripletSelector
-from .taught import TaughtObject, TaughtPredicate
 from .text import BertTextEncoder, ClipTextEncoder, SiglipTextEncoder, TinyTextEncoder
 
 __all__ = [

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from ...photo_encoder import LOGIT_SCALE, SIGLIP, PhotoEncoder
-from ...taught import TaughtObject
 from ...text import SiglipTextEncoder, WordVectors
+from .taught import TaughtObject
 
 _WEIGHT, _MAX_GAIN, _MAX_LOSS = 0.5, 2.0, 1.2
 

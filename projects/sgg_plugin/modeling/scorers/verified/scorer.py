@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -12,11 +12,11 @@ from ....graph import Vocabulary
 from ....structures import Scenes
 from ...photo_encoder import SIGLIP, PhotoEncoder
 from ...scorer import BoxDescriptions, PairScorer, PairScores
-from ...taught import Roles, TaughtPredicate
 from ...text.word_vectors import MAX_CACHED_LISTS
 from .evidence import Questions
 from .predicates import PredicateReader
 from .prior import BoxTerms, PairPrior
+from .taught import Roles, TaughtPredicate
 from .verifier import ACTOR, ActionVerifier
 
 UNLISTED_OFFSET, SCENERY_OFFSET = -5.0, -3.0
@@ -104,7 +104,7 @@ class VerifiedScorer(PairScorer):
         self.verifier = ActionVerifier(prior.objects.encoder, actions, objects, object_phrases)
         self.photo_encoder = PhotoEncoder(name, cache_dir)
         verbs = [*actions, *other_verbs]
-        self.taught = nn.ModuleList(taught)
+        self.taught = cast(Sequence[TaughtPredicate], nn.ModuleList(taught))
         self.read_predicate = PredicateReader(
             prior.predicates, verbs, trained_verbs, place_words, [word.name for word in taught]
         )
@@ -139,7 +139,9 @@ class VerifiedScorer(PairScorer):
             checked = self.verifier(priors, values.nan_to_num(), words.is_trained, words.verb_ids)
             logits[:, words.columns] = checked.where(is_asked, unchecked)
         for word, roles in words.taught:
-            taught = word(roles, scenes, pairs, scores.features, embeddings)
+            taught = word(
+                roles, scenes, pairs, scores.features, embeddings, self.verifier.sentences.table
+            )
             logits = taught.where(roles.columns, logits)
         return PairScores(F.pad(logits, (1, 0)), scores.features)
 

@@ -1,38 +1,20 @@
-"""Words that `finetune` adds to the default model: for each, linear heads on frozen features."""
+"""A predicate that `finetune` adds to the default model: two linear heads on frozen features."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
-from ..graph import Vocabulary
-from ..graph.phrases import plain_form
-from ..structures import Scenes
-from .scorers.pair_geometry import GEOMETRY_WIDTH, pair_geometry
+from ....graph import Vocabulary
+from ....graph.phrases import plain_form
+from ....structures import Scenes
+from ...photo_encoder import LOGIT_SCALE
+from ..pair_geometry import GEOMETRY_WIDTH, pair_geometry
 
-PHOTO_WIDTH = 768
 OTHER_NAMES = "*"
 UNSEEN_PHOTO_PROBABILITY = 0.5
-
-
-class TaughtObject(nn.Module):
-    """A term for a name's logits, from the whole photo. Its query vector is the detector's."""
-
-    offset: Tensor
-
-    def __init__(self, name: str, photo_width: int = PHOTO_WIDTH) -> None:
-        super().__init__()
-        self.name = plain_form(name)
-        self.photo = nn.Linear(photo_width, 1).requires_grad_(False)
-        self.register_buffer("offset", torch.zeros(()))
-
-    def forward(self, embeddings: Tensor, names: Sequence[str]) -> Tensor:
-        """(B, C) terms for the photos' `embeddings` (B, D): zero for each other name."""
-        is_own = embeddings.new_tensor([plain_form(name) == self.name for name in names])
-        with torch.autocast(embeddings.device.type, enabled=False):
-            return (F.logsigmoid(self.photo(embeddings)) + self.offset) * is_own
+_HALF_AGREEMENT = 0.25  # where a photo's `sentence_fits` halve its probability
 
 
 class Roles(NamedTuple):
@@ -53,8 +35,15 @@ class TaughtPredicate(nn.Module):
 
     Args:
         subjects, objects: how well a name suits the role, from 0 to 1. "*" stands for the rest.
-        pair_width: that of the prior's features.
+        pair_width, photo_width: those of the prior's features and of SigLIP's vectors.
+        num_sentences: those that the verifier has saved.
+
+    Attributes:
+        sentence_fits: (num_sentences,) near 0 for an action that the examples do not show. A photo
+            that is clearly of one is ruled out, however alike it looks.
     """
+
+    sentence_fits: Tensor
 
     def __init__(
         self,
@@ -62,20 +51,18 @@ class TaughtPredicate(nn.Module):
         subjects: Mapping[str, float],
         objects: Mapping[str, float],
         pair_width: int,
-        photo_width: int = PHOTO_WIDTH,
+        photo_width: int,
+        num_sentences: int,
     ) -> None:
         super().__init__()
         self.name, self.subjects, self.objects = plain_form(name), dict(subjects), dict(objects)
         self.photo = nn.Linear(photo_width, 1).requires_grad_(False)
         self.layout = nn.Linear(GEOMETRY_WIDTH + pair_width, 1).requires_grad_(False)
+        self.register_buffer("sentence_fits", torch.ones(num_sentences))
 
     def roles(self, vocabulary: Vocabulary, nearest: Sequence[str]) -> Roles:
-        """Read a vocabulary. An object that no example had counts as its `nearest` everyday one."""
-        names = list(zip(map(plain_form, vocabulary.objects), nearest, strict=True))
-        fits = [
-            [role.get(name, role.get(everyday, role[OTHER_NAMES])) for name, everyday in names]
-            for role in (self.subjects, self.objects)
-        ]
+        """Read a vocabulary, given the everyday name that is `nearest` to each of its objects."""
+        fits = [role_fits(x, vocabulary.objects, nearest) for x in (self.subjects, self.objects)]
         columns = [plain_form(name) == self.name for name in vocabulary.predicates]
         weights = self.photo.weight
         return Roles(weights.new_tensor(columns).bool(), *weights.new_tensor(fits))
@@ -87,12 +74,14 @@ class TaughtPredicate(nn.Module):
         pairs: Tensor,
         features: Tensor,
         embeddings: Tensor | None,
+        sentences: Tensor,
     ) -> Tensor:
         """The logits (P, 1) of `pairs` (P, 2).
 
         Args:
             features: (P, pair_width), the prior's.
             embeddings: (B, D) of the photos, if there are any.
+            sentences: (num_sentences, D) the verifier's.
         """
         subjects, objects = scenes.labels[pairs].unbind(dim=1)
         with torch.autocast(pairs.device.type, enabled=False):
@@ -100,8 +89,24 @@ class TaughtPredicate(nn.Module):
             probabilities = layouts * (roles.subjects[subjects] * roles.objects[objects])[:, None]
             if embeddings is None:
                 return (UNSEEN_PHOTO_PROBABILITY * probabilities).logit(eps=1e-6)
-            photos = self.photo(embeddings).sigmoid()[scenes.image_index[pairs[:, 0]]]
-            return (photos * probabilities).logit(eps=1e-6)
+            agreement = sentence_shares(embeddings, sentences) @ self.sentence_fits[:, None]
+            photos = self.photo(embeddings).sigmoid() / (
+                1 + (_HALF_AGREEMENT / agreement.clamp(min=1e-3)) ** 4
+            )
+            return (photos[scenes.image_index[pairs[:, 0]]] * probabilities).logit(eps=1e-6)
+
+
+def sentence_shares(embeddings: Tensor, sentences: Tensor) -> Tensor:
+    """(B, S) SigLIP's choice for each photo (B, D) among the `sentences` (S, D)."""
+    return (LOGIT_SCALE * embeddings @ sentences.float().T).softmax(dim=1)
+
+
+def role_fits(
+    role: Mapping[str, float], names: Sequence[str], nearest: Sequence[str]
+) -> list[float]:
+    """How well each name suits a role. One that it does not list counts as its `nearest`."""
+    pairs = zip(map(plain_form, names), nearest, strict=True)
+    return [role.get(name, role.get(everyday, role[OTHER_NAMES])) for name, everyday in pairs]
 
 
 def layout_features(scenes: Scenes, pairs: Tensor, features: Tensor) -> Tensor:
