@@ -1,17 +1,19 @@
 import json
+import pickle
 import re
+from copy import deepcopy
 
 import httpx
 import pytest
 import torch
 from detectron2.config import LazyCall as L
 from huggingface_hub import HfApi
-from transformers import BertConfig, DetrConfig, DetrForObjectDetection, OwlViTConfig
+from transformers import BertConfig, BertModel, DetrConfig, DetrForObjectDetection, OwlViTConfig
 
 from sgg_plugin import SggError
 from sgg_plugin.checkpoint import describe_model
 from sgg_plugin.modeling import DetrDetector, OwlLabeller
-from sgg_plugin.modeling.hub import fetch, load_tokenizer, pin_revision
+from sgg_plugin.modeling.hub import HubModel, fetch, load_tokenizer, pin_revision
 from tests.scenes import quick_config
 
 
@@ -20,6 +22,16 @@ def test_a_tokenizer_without_its_vocabulary_is_never_used(config, tmp_path):
     config().save_pretrained(tmp_path)
     with pytest.raises(SggError, match="some of its files are missing"):
         load_tokenizer(str(tmp_path))
+
+
+@pytest.mark.parametrize("copy", [deepcopy, lambda model: pickle.loads(pickle.dumps(model))])
+def test_a_model_that_has_run_in_bfloat16_can_be_copied(copy, tmp_path):
+    sizes = dict(hidden_size=16, intermediate_size=32, num_attention_heads=2, num_hidden_layers=1)
+    BertModel(BertConfig(vocab_size=8, **sizes)).save_pretrained(tmp_path)
+    model, cpu = HubModel("BertModel", str(tmp_path), [""]), torch.device("cpu")
+    tokens = torch.tensor([[1, 2, 3]])
+    expected = model.on(cpu)(tokens).pooler_output
+    assert torch.equal(copy(model).on(cpu)(tokens).pooler_output, expected)
 
 
 def test_a_stored_model_names_the_revision_of_each_hub_model(tmp_path):

@@ -108,6 +108,14 @@ class HubModel:
 
     def __init__(self, loader: str, name: str, bfloat16_parts: Sequence[str] = ()) -> None:
         self.loader, self.name, self.bfloat16_parts = loader, name, bfloat16_parts
+        self._uses_bfloat16 = False
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Packed weights cannot be copied, and suit only this processor. A copy loads its own."""
+        state = vars(self) | {"_uses_bfloat16": False}
+        if self._uses_bfloat16:
+            del state["network"]
+        return state
 
     @cached_property
     def network(self) -> Any:
@@ -125,11 +133,12 @@ class HubModel:
     def on(self, device: Any) -> Any:
         """The network, on this device."""
         network = self.network if self.network.device == device else self.network.to(device)
-        if HAS_BFLOAT16 and self.bfloat16_parts and network.device.type == "cpu":
+        suits_bfloat16 = HAS_BFLOAT16 and self.bfloat16_parts and network.device.type == "cpu"
+        if suits_bfloat16 and not self._uses_bfloat16:
             for part in self.bfloat16_parts:
                 use_bfloat16(network.get_submodule(part))
             _use_attention(network, attention_by_products)
-            self.bfloat16_parts = ()
+            self._uses_bfloat16 = True
         return network
 
     def _load(self, repository: str, **options: Any) -> Any:
