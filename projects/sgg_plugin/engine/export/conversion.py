@@ -14,8 +14,7 @@ def to_onnx(graph: Any, example: tuple) -> Any:
     """The `onnx_ir.Model` of a `ScorerGraph` or a `PipelineGraph`."""
     graph(*example)  # encodes the words, which then enter the file as constants
     # With these backends, tracing a convolution asks how large its input is.
-    no_onednn = torch.backends.mkldnn.flags(enabled=False, allow_tf32=None, fp32_precision=None)
-    with _quietly(), no_onednn, torch.backends.nnpack.flags(enabled=False):
+    with _quietly(), _without_onednn(), torch.backends.nnpack.flags(enabled=False):
         program = torch.onnx.export(
             graph,
             example,
@@ -48,6 +47,17 @@ def _match_antialiasing(model: Any) -> None:
         if node.op_type == "Resize" and node.attributes.get_int("antialias"):
             node.attributes.add(ir.AttrFloat32("cubic_coeff_a", -0.5))
             node.attributes.add(ir.AttrInt64("exclude_outside", 1))
+
+
+@contextmanager
+def _without_onednn() -> Iterator[None]:
+    """`mkldnn.flags` also sets the precision, by arguments that depend on torch's version."""
+    backend: Any = torch.backends.mkldnn
+    was_enabled, backend.enabled = backend.enabled, False
+    try:
+        yield
+    finally:
+        backend.enabled = was_enabled
 
 
 @contextmanager
