@@ -1,6 +1,7 @@
 """Tracking and smoothing, on rankings that are written by hand."""
 
 import weakref
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
@@ -111,8 +112,8 @@ def test_numbers_stay_when_others_leave_and_are_never_reused():
 
 
 def test_an_object_that_is_hidden_for_two_seconds_keeps_its_id():
-    seen = [([CUP], [])] * 4
-    assert names(seen + [([], [])] * 6 + seen) == [["cup 1"]] * 4 + [[]] * 6 + [["cup 1"]] * 4
+    cup = [([CUP], [])] * 4
+    assert names(cup + [([], [])] * 6 + cup) == [["cup 1"]] * 4 + [[]] * 6 + [["cup 1"]] * 4
 
 
 def test_a_small_object_is_followed_without_overlap():
@@ -137,6 +138,39 @@ def test_nothing_crosses_a_cut():
         "person 1 holding cup 1, 0.0 to 1.0 s",
         "person 2 holding cup 2, 1.3 to 2.3 s",
     ]
+
+
+def test_a_black_frame_between_two_shots_is_a_cut():
+    photos = [STILL] * 4 + [Image.new("RGB", STILL.size)] + [STILL.rotate(180)] * 4
+    scenes = [([PERSON], [])] * 4 + [([], [])] + [([PERSON], [])] * 4
+    assert names(scenes, photos=photos) == [["person 1"]] * 4 + [[]] + [["person 2"]] * 4
+
+
+def test_a_doubtful_object_is_not_shown_for_want_of_another_triplet():
+    scenes = [([PERSON, ("cup", CUP[1], 0.45)], [(0, "holding", 1, 0.36)])] * 5
+    assert names(scenes) == [["person 1"]] * 5
+
+
+def track_boxes(scenes, labels):
+    """The graphs where the scenes' boxes are the user's, with these labels."""
+    frames = [
+        replace(frame, annotation=replace(frame.ranking, labels=labels, object_scores=None))
+        for frame in frames_of(scenes)
+    ]
+    return [graph for _, graph in VideoGraphs(SELECTOR)(frames)]
+
+
+def test_an_unlabelled_box_is_named_once_the_model_is_sure():
+    scenes = [([PERSON, ("cup", CUP[1], 0.2)], [])] * 15 + holding([0.8] * 3)
+    graphs = track_boxes(scenes, ["person", ""])
+    assert [instance_names(graphs[frame])[1] for frame in (0, -1)] == ["object 1", "cup 1"]
+    assert {graph.object_fields["track_id"][1] for graph in graphs} == {2}
+
+
+def test_an_unlabelled_box_keeps_its_track_when_the_model_renames_it():
+    scenes = [([(label, *CUP[1:])], []) for label in ("cup", "cup", "jug", "cup")]
+    assert list(map(instance_names, track_boxes(scenes, [""]))) == [["cup 1"]] * 4
+    assert instance_names(track_boxes(scenes, ["named"])[2]) == ["jug 1"]
 
 
 def test_frames_that_are_far_apart_are_matched_but_not_smoothed():

@@ -56,4 +56,5 @@ def _is_cut(before: np.ndarray, after: np.ndarray) -> bool:
     if np.median(np.abs(before - after)) <= _CUT_DIFFERENCE:
         return False
     covariance = np.mean((before - before.mean()) * (after - after.mean()))
-    return bool(covariance < _CUT_CORRELATION * before.std() * after.std())
+    # Both sides are 0 for a blank frame, such as the black one between two shots.
+    return bool(covariance <= _CUT_CORRELATION * before.std() * after.std())

@@ -33,7 +33,8 @@ class Track:
     Attributes:
         votes: the sum of its detections' scores, by label.
         score: that of its latest detection.
-        fixed_label, track_id, number: set for good when it first appears in a graph.
+        track_id: set for good when it first appears in a graph.
+        fixed_label, number: set for good when it first appears with a name.
     """
 
     votes: dict[str, float] = field(default_factory=lambda: defaultdict(float))
@@ -55,16 +56,12 @@ class Track:
 
 
 class ShotTracker(BoTSORTTracker):
-    """Tracks the boxes of one shot.
-
-    Args:
-        given_boxes: the boxes are the user's, so each is an object, and its label is certain.
-    """
+    """Tracks the boxes of one shot."""
 
     # Or the library would register this class in place of its own "botsort".
     tracker_id = search_space = None  # type: ignore[assignment]
 
-    def __init__(self, given_boxes: bool = False) -> None:
+    def __init__(self) -> None:
         super().__init__(
             lost_track_buffer=30 * _LOST_SECONDS,  # counted at 30 frames a second
             frame_rate=SAMPLES_PER_SECOND,
@@ -76,19 +73,28 @@ class ShotTracker(BoTSORTTracker):
             minimum_iou_threshold_first_assoc=1e-6,
             enable_cmc=False,
         )
-        self._given_boxes, self._ids = given_boxes, count()
+        self._ids = count()
         self._by_id: dict[int, Track] = {}
         self._seconds = self._clock = 0.0
 
-    def follow(self, graph: SceneGraph, camera_motion: np.ndarray | None) -> dict[Track, list[int]]:
+    def follow(
+        self, graph: SceneGraph, camera_motion: np.ndarray | None, annotation: SceneGraph | None
+    ) -> dict[Track, list[int]]:
         """The tracks that the next frame shows, each with its rows of the graph, best first.
 
         Args:
             camera_motion: (2, 3), from the last frame's pixels to this one's.
+            annotation: the user's boxes, if the graph has those. Each is an object, and a label
+                that the user gave it is certain.
         """
         assert graph.object_scores is not None and graph.frame_seconds is not None
         scores = graph.object_scores.clip(0.01, 1)
-        groups = [[row] for row in range(len(scores))] if self._given_boxes else _same_boxes(graph)
+        if annotation is None:
+            groups = _same_boxes(graph)
+            self._may_be_renamed = np.ones(len(groups), bool)
+        else:
+            groups = [[row] for row in range(len(scores))]
+            self._may_be_renamed = np.array([not label for label in annotation.labels], bool)
         best_rows = [rows[0] for rows in groups]
         self._columns_by_label = defaultdict(list)
         for column, rows in enumerate(groups):
@@ -139,7 +145,7 @@ class ShotTracker(BoTSORTTracker):
             for label, share in track.label_shares().items():
                 columns = self._columns_by_label.get(label, [])
                 affinities[row, columns] = affinities[row, columns].clip(min=share)
-        is_renamed = (overlaps >= _MIN_RENAMED_IOU) & (not self._given_boxes)
+        is_renamed = (overlaps >= _MIN_RENAMED_IOU) & self._may_be_renamed
         similarities = np.maximum(
             affinities * (overlaps + grown_overlaps) / 2 * (grown_overlaps >= _MIN_GROWN_IOU),
             _MIN_LABEL_SHARE * overlaps * is_renamed,

@@ -79,8 +79,10 @@ class VideoGraphs:
             if frame.source.rankings and not frame.is_stored:
                 frame.source.rankings.save(ranking)
             if (motion := camera.motion(frame.photo)) is None:
-                tracker, shot = ShotTracker(given_boxes=frame.annotation is not None), shot + 1
-            sample = Sample(ranking, frame.seconds, tracker.follow(ranking, motion))
+                tracker, shot = ShotTracker(), shot + 1
+            sample = Sample(
+                ranking, frame.seconds, tracker.follow(ranking, motion, frame.annotation)
+            )
             yield _Step(frame, shot, frame.seconds, sample)
 
     def _select(
@@ -100,6 +102,8 @@ class VideoGraphs:
             object_fields={"row": range(len(tracks))},
             relation_fields={"row": range(len(triplets))},
         )
+        if annotation is None:  # or a best guess could bring in a doubtful object
+            favoured = self._selector.confident_objects(favoured, None)
         chosen = self._selector(best_first(favoured), annotation)
         # For a photo the ranker sees to these limits, but smoothing has joined several rankings.
         _, firsts = np.unique(chosen.pairs, axis=0, return_index=True)
@@ -108,11 +112,13 @@ class VideoGraphs:
         tracks = [tracks[row] for row in object_rows]
         self._shown = {*tracks, *(triplets[row] for row in relation_rows)}
         for track, label in zip(tracks, chosen.labels, strict=True):
-            if track.track_id is None:
+            # A user's box has no name until the model is sure of one.
+            if track.track_id is None or (label and not track.fixed_label):
                 # By now the frames that follow have voted too.
                 track.fixed_label = label = label and track.label
                 self._numbers[label] += 1
-                track.track_id, track.number = next(self._ids), self._numbers[label]
+                track.number = self._numbers[label]
+                track.track_id = track.track_id or next(self._ids)
         graph = best_first(graph.select_relations(relation_rows).select_objects(object_rows))
         graph.labels = [track.fixed_label or "" for track in tracks]
         graph.object_fields[TRACK_ID] = [track.track_id for track in tracks]
