@@ -25,8 +25,8 @@ def names(folder="out"):
 
 
 def files(folder):
-    found = (path.relative_to(folder) for path in Path(folder).rglob("[!.]*") if path.is_file())
-    return sorted(map(str, found))
+    paths = (path.relative_to(folder) for path in Path(folder).rglob("[!.]*") if path.is_file())
+    return sorted(map(str, paths))
 
 
 def test_every_output_of_photos_that_share_a_name(run, photo):

@@ -126,15 +126,15 @@ def test_only_boxes_without_a_label_are_named_by_the_model(ranking, photo):
 
 def test_instances_are_scaled_to_the_photo_and_need_their_names(prior, photo):
     predictor, path = Predictor(prior, min_score=0), photo("a.jpg")
-    found = Instances((50, 100), pred_boxes=Boxes(torch.tensor(RIDER.boxes / 2)))
-    found.pred_classes, found.scores = torch.tensor([0, 1]), torch.tensor([0.5, 1])
-    graph = predictor(path, found, class_names=["person", "horse"])
+    instances = Instances((50, 100), pred_boxes=Boxes(torch.tensor(RIDER.boxes / 2)))
+    instances.pred_classes, instances.scores = torch.tensor([0, 1]), torch.tensor([0.5, 1])
+    graph = predictor(path, instances, class_names=["person", "horse"])
     np.testing.assert_allclose(graph.boxes, RIDER.boxes, rtol=1e-6)
     assert graph.relation_scores[0] == pytest.approx(0.5 * 0.4)
     with pytest.raises(SggError, match="class_names"):
-        predictor(path, found)
+        predictor(path, instances)
     with pytest.raises(SggError, match="for an image of 100 x 50"):
-        predictor(photo("b.jpg", size=(100, 100)), found, class_names=["person", "horse"])
+        predictor(photo("b.jpg", size=(100, 100)), instances, class_names=["person", "horse"])
 
 
 def test_coco_results_find_their_photos_by_id(ranking, photo, tmp_path):
@@ -167,9 +167,9 @@ def test_a_model_that_reads_pixels_needs_the_photo(ranking):
 
 
 def test_features_follow_their_objects_and_relations(detecting, photo):
-    path, given = photo("a.jpg"), replace(riders(), object_scores=None)
-    every = Predictor(detecting, top_k=100, min_score=0, features=True)(path, given)
-    short = Predictor(detecting, top_k=3, min_score=1e-6, features=True)(path, given)
+    path, boxes = photo("a.jpg"), replace(riders(), object_scores=None)
+    every = Predictor(detecting, top_k=100, min_score=0, features=True)(path, boxes)
+    short = Predictor(detecting, top_k=3, min_score=1e-6, features=True)(path, boxes)
     assert short.object_features.shape == (4, 16)
     assert 0 < len(short.pairs) < len(every.pairs)
     rows = [every.pairs.tolist().index(pair) for pair in short.pairs.tolist()]
@@ -205,5 +205,5 @@ def test_an_unsure_name_is_taken_off_a_given_box_which_stays(detecting, photo):
 
 def test_a_given_boxs_further_fields_reach_its_graph(prior):
     objects = [("tree", [0, 0, 9, 9], 0.1), ("person", [0, 0, 5, 5], 0.9)]
-    given = replace(make_graph(objects), object_fields={"attributes": [["tall"], ["old"]]})
-    assert Predictor(prior)(boxes=given)[0].object_fields == {"attributes": [["old"]]}
+    boxes = replace(make_graph(objects), object_fields={"attributes": [["tall"], ["old"]]})
+    assert Predictor(prior)(boxes=boxes)[0].object_fields == {"attributes": [["old"]]}

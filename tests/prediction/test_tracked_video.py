@@ -256,7 +256,9 @@ def test_a_slow_pan_over_a_still_keeps_every_id_and_relation():
 def test_the_page(options, monkeypatch):
     os.rename("a.mp4", "clip.mp4")
     load = Predictor.__init__
-    monkeypatch.setattr(Predictor, "__init__", lambda self, **given: load(self, **given | options))
+    monkeypatch.setattr(
+        Predictor, "__init__", lambda self, **kwargs: load(self, **kwargs | options)
+    )
     page, names = (ROOT / "docs/video.md").read_text(), {}
     for language, code in re.findall(r"```(sh|python)\n(.*?)```", page, re.DOTALL):
         if language == "python":
