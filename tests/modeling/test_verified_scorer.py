@@ -6,7 +6,7 @@ from detectron2.structures import Boxes, Instances
 
 from sgg_plugin import Vocabulary
 from sgg_plugin.graph.phrases import stem
-from sgg_plugin.modeling import PairPrior, TinyTextEncoder, VerifiedScorer
+from sgg_plugin.modeling import PairPrior, TaughtPredicate, TinyTextEncoder, VerifiedScorer
 from sgg_plugin.modeling.photo_encoder import PhotoEncoder
 from sgg_plugin.modeling.scorers.verified.evidence import Questions
 from sgg_plugin.modeling.scorers.verified.prior import rivalry
@@ -120,3 +120,17 @@ def test_of_a_long_list_only_the_names_that_were_found_are_encoded(scorer, monke
     monkeypatch.setitem(globals(), "OBJECTS", [*OBJECTS, *(f"thing {i}" for i in range(200))])
     torch.testing.assert_close(logits(scorer, words, photo), expected)
     assert "thing 7" not in scorer.prior.objects.encoder._cache
+
+
+@pytest.mark.parametrize("name", ["pulling", "blorping"])
+def test_a_taught_predicate_is_no_rival_of_the_listed_actions(scorer, name):
+    verifier, words = scorer.verifier, ["riding", "feeding"]
+    widths = 32, scorer.prior.objects.encoder.width, len(verifier.sentences.rows)
+    word = TaughtPredicate(name, {"*": 1.0}, {"*": 1.0}, *widths)
+    taught = VerifiedScorer(
+        scorer.prior, verifier.actions, OBJECTS, other_verbs=["pulling"], taught=[word]
+    ).eval()
+    taught.verifier.weights.data = verifier.weights
+    photo = "a photo of a person pulling a horse."
+    with_word = logits(taught, [*words, name], photo)
+    torch.testing.assert_close(with_word[:, :2], logits(taught, words, photo))

@@ -51,7 +51,7 @@ class PredicateReader:
         self.trained, self.place_words = trained, set(place_words)
         self.verbs = {stem(verb): verb for verb in (*verbs, *trained_verbs)}
         self.trained_verbs = set(trained_verbs)
-        self.taught = set(taught).difference(verbs)
+        self.taught = set(taught)
         self.rows_by_stem = {stem(phrase): row for phrase, row in trained.rows.items()}
 
     def is_new(self, name: str) -> bool:

@@ -105,8 +105,10 @@ class VerifiedScorer(PairScorer):
         self.photo_encoder = PhotoEncoder(name, cache_dir)
         verbs = [*actions, *other_verbs]
         self.taught = cast(Sequence[TaughtPredicate], nn.ModuleList(taught))
+        # A taught one of `actions` stays a verb, or the default predicates would not be closed.
+        taught_names = [word.name for word in taught if word.name not in actions]
         self.read_predicate = PredicateReader(
-            prior.predicates, verbs, trained_verbs, place_words, [word.name for word in taught]
+            prior.predicates, verbs, trained_verbs, place_words, taught_names
         )
         self._words: dict[tuple[Vocabulary, torch.device], Words] = {}
 
