@@ -78,7 +78,7 @@ def _round_product(node: Any, add: _NodeAdder) -> None:
     token_count, token_scales = inputs.shape[-2], None
     # One scale for all tokens doubles the error. A scale for each is affordable only for few.
     if isinstance(token_count, int) and token_count <= _FEW_TOKENS:
-        token_scales = add("ReduceMax", add("Abs", inputs), np.int64([-1]))
+        token_scales = add("ReduceMax", add("Abs", inputs), np.array([-1], np.int64))
         token_scales = add("Add", token_scales, np.float32(1e-6))
         inputs = add("Div", inputs, token_scales)
     integers, weight_scales = _rounded(weight.const_value.numpy().T)
