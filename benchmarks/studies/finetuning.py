@@ -97,6 +97,12 @@ def other_photos(task, predictor):
     return {"COCO": coco[:MAX_COCO_PHOTOS]} | ({task.rival: rivals} if rivals else {})
 
 
+def count_possible(task, predictor, photos):
+    """The photos in which the default model shows a person and one of the task's objects."""
+    graphs = predictor([path for path, _ in photos])
+    return sum("person" in x.labels and not set(task.objects).isdisjoint(x.labels) for x in graphs)
+
+
 def save_without(name, folder, cache):
     """The default model without an object, of which its detector's head never had a box."""
     student = Student(None, cache)
@@ -147,6 +153,7 @@ class Study:
         return {
             "Taught": task.action,
             "New photos": f"{sum(shown)} of {len(shown)}, {np.mean(shown):.0%}",
+            "With both objects found": count_possible(task, self.default, photos),
             "At the annotated person": "" if task.is_object else sum(at_person),
             "Other photos": ", ".join(
                 f"{np.mean(x):.1%} of {len(x) // FOLDS} ({source})"

@@ -87,5 +87,5 @@ def test_from_a_spreadsheet_to_a_trained_model():
 
     from sgg_plugin.data import load_dataset_dicts
 
-    exec(examples("own-data.md", "python")[0], {})
+    exec(examples("own-data.md", "python")[1], {})
     assert [len(record["relations"]) for record in load_dataset_dicts("own_train")] == [4, 4]
