@@ -28,7 +28,14 @@ setup(
     python_requires=">=3.11",
     package_dir={"": "projects"},
     packages=find_packages("projects"),
-    package_data={"sgg_plugin": ["py.typed", "default_model/*", "finetuning/*.safetensors", "visualization/viewer/*"]},
+    package_data={
+        "sgg_plugin": [
+            "py.typed",
+            "default_model/*",
+            "finetuning/*.safetensors",
+            "visualization/viewer/*",
+        ]
+    },
     install_requires=[
         "av>=16,<20",
         "beautifulsoup4>=4.12,<5",  # for the encoding of tables
