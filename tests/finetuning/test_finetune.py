@@ -2,6 +2,7 @@
 
 import csv
 import shutil
+from functools import partial
 
 import numpy as np
 import pytest
@@ -16,7 +17,7 @@ from sgg_plugin.engine.export import export_onnx
 from sgg_plugin.finetuning.background import BACKGROUND_FILE, Background
 from sgg_plugin.finetuning.features import Student, labelled_boxes
 from sgg_plugin.finetuning.predicates import fit_sentences
-from sgg_plugin.modeling import TaughtPredicate
+from sgg_plugin.modeling import TaughtObject, TaughtPredicate
 from sgg_plugin.modeling.scorers.verified.verifier import sentence
 from sgg_plugin.prediction.model_input import to_model_input
 from sgg_plugin.structures import Scenes, to_scene_graph
@@ -202,3 +203,12 @@ def test_the_command_says_what_to_do(work, tmp_path, capsys, caplog):
     shutil.copy(work / "0.png", tmp_path)
     assert "is in 1 of its photos" in refusal()
     assert "4 of its photos were not found" in caplog.text
+
+
+def test_an_object_that_a_photo_rules_out_leaves_the_others_finite_in_onnx():
+    word = TaughtObject("zibbet", 2).eval()
+    word.photo.bias.fill_(-200)
+    word.forward = partial(word.forward, names=["cup", "zibbet"])
+    program = torch.onnx.export(word, (torch.zeros(1, 2),), verbose=False)
+    [[[cup, zibbet]]] = program(torch.zeros(1, 2))
+    assert cup == 0 and -13 < zibbet < -10

@@ -51,7 +51,11 @@ def test_named_words_alone_are_taught_whether_known_or_not():
     [
         ({"person,leading,horse": 4}, None, "'leading' is in 4 of its photos, and a word needs 5"),
         ({"person,leading,yak": 2, "person,leading,horse": 3}, ["leading", "yak"], "'yak' is in 2"),
-        ({"person,ride,horse": 9}, None, "already knows all its words: horse, person, riding.*--w"),
+        (
+            {"person,ride,horse": 9},
+            None,
+            "its words: horse, person, ride .as riding.*--words",
+        ),
         ({"person,leading,horse": 9}, ["laeding"], "none of its photos has the word 'laeding'"),
         ({f"person,v{i},horse": 5 for i in range(51)}, None, "51 new words are more than"),
         ({}, None, "no annotated photo"),

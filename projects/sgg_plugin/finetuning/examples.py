@@ -17,6 +17,7 @@ from ..graph.phrases import plain_form, stem
 MIN_PHOTOS, MAX_PHOTOS = 5, 100  # of one word
 MAX_WORDS = 50
 HELD_BACK_SHARE = 0.2
+MATCH_IOU, UNCLEAR_IOU = 0.5, 0.3  # with an annotated box; between them a box is not judged
 OBJECT, PREDICATE = "object", "predicate"
 _MAX_LISTED = 8
 
@@ -116,7 +117,13 @@ def plan_lesson(
     ]
     words = [word for word in new if counts[word] >= MIN_PHOTOS]
     too_rare = [word for word in new if counts[word] < MIN_PHOTOS]
-    others = sorted(word.name for word in counts if word in known and word not in new)
+    others = sorted(
+        {
+            name if plain_form(name) == plain_form(written) else f"{written} (as {name})"
+            for (kind, written), name in spellings.items()
+            if Word(kind, name) in known and Word(kind, name) not in new
+        }
+    )
 
     if too_rare and (names or not words):
         word = max(too_rare, key=counts.__getitem__)

@@ -9,11 +9,10 @@ from torch.nn import functional as F
 from torchvision.ops import box_iou
 
 from .background import Background
-from .examples import Example
+from .examples import MATCH_IOU, UNCLEAR_IOU, Example
 from .features import Student, boxes_at_size
 from .fitting import Linear, choose_shift, minimise
 
-_MATCH_IOU, _UNCLEAR_IOU = 0.5, 0.3
 _TRUE_LOGIT = -0.5  # what OWL-ViT gives an object that the detector's head is sure of
 _BACKGROUND_WEIGHT = 30.0
 _BLEND_STEP, _FREE_STEP = 0.05, 0.02
@@ -41,8 +40,8 @@ def fit_object(
             regions = student.regions(student.image(example.path), (name,))
             overlaps = box_iou(boxes_at_size(example, (1, 1))[is_own], regions.boxes).nan_to_num()
             rows = _with_bias(regions.embeddings, regions.biases)
-            positives += [rows[x >= x.max().clamp(max=_MATCH_IOU)] for x in overlaps]
-            negatives.append(rows[overlaps.amax(dim=0) < _UNCLEAR_IOU])
+            positives += [rows[x >= x.max().clamp(max=MATCH_IOU)] for x in overlaps]
+            negatives.append(rows[overlaps.amax(dim=0) < UNCLEAR_IOU])
     others = _with_bias(background.region_embeddings, background.region_biases)
     doubts = background.doubts(photo)[background.region_photos]
     weights = [torch.full([sum(map(len, negatives))], 1 / len(positives))]
@@ -67,9 +66,9 @@ def calibrate_object(
             boxes = boxes_at_size(example, detections.image_size)[is_own]
             overlaps = box_iou(boxes, detections.pred_boxes.tensor).nan_to_num()
             true_scores.append(
-                F.pad((overlaps >= _MATCH_IOU) * detections.scores, (0, 1)).amax(dim=1)
+                F.pad((overlaps >= MATCH_IOU) * detections.scores, (0, 1)).amax(dim=1)
             )
-            false_scores.append(detections.scores[overlaps.amax(dim=0) < _UNCLEAR_IOU])
+            false_scores.append(detections.scores[overlaps.amax(dim=0) < UNCLEAR_IOU])
     threshold = torch.tensor(taught.model.selector.min_object_score).logit()
     true_logits, false_logits = (
         torch.cat(x).logit(eps=1e-3) - threshold for x in (true_scores, false_scores)

@@ -23,11 +23,10 @@ from ..modeling.scorers.verified.taught import (
 from ..modeling.scorers.verified.verifier import IDLE, ActionVerifier, sentence
 from ..structures import Names, Scenes
 from .background import Background
-from .examples import Example
+from .examples import MATCH_IOU, UNCLEAR_IOU, Example
 from .features import Student, boxes_at_size, labelled_boxes
 from .fitting import FOLDS, Linear, choose_shift, minimise
 
-_MATCH_IOU, _UNCLEAR_IOU = 0.5, 0.3
 _MIN_FIT = 0.02  # of a name that no example has
 _NEGATIVES = 1500  # from the user's photos, and as many from the background
 _PENALTY = 0.03
@@ -89,7 +88,7 @@ def fit_predicate(
 
     features = [_positive_features(name, x, student, fits) for x in positives]
     wrong = {
-        x: _pair_weights(x.detections, fits) * ~x.pairs_near(name, _UNCLEAR_IOU) for x in examples
+        x: _pair_weights(x.detections, fits) * ~x.pairs_near(name, UNCLEAR_IOU) for x in examples
     }
     others = background.detections(student.names)
     doubts = background.doubts(photo)
@@ -167,7 +166,7 @@ def _role(predicate: str, examples: Sequence[DetectedExample], names: Names, sid
         rows = x.true_pairs(predicate)[:, side].unique().tolist()
         annotated.update({x.example.graph.labels[row] for row in rows})
         for row in rows:
-            matches = [names[i] for i in x.detections.pred_classes[x.overlaps[row] >= _MATCH_IOU]]
+            matches = [names[i] for i in x.detections.pred_classes[x.overlaps[row] >= MATCH_IOU]]
             if x.example.graph.labels[row] not in matches:
                 stand_ins.update(matches[:1])
     # Good and Turing: the share of names seen once is the chance that the next one is new.
@@ -188,7 +187,7 @@ def _positive_features(
     annotated = labelled_boxes(
         size, boxes_at_size(x.example, size), labels, torch.ones(len(labels))
     )
-    is_match = x.pairs_near(predicate, _MATCH_IOU) & (_pair_weights(x.detections, fits) > 0.15)
+    is_match = x.pairs_near(predicate, MATCH_IOU) & (_pair_weights(x.detections, fits) > 0.15)
     return torch.cat(
         [
             _features(student, [annotated], vocabulary.objects, x.true_pairs(predicate)),

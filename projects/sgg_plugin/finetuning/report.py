@@ -12,9 +12,8 @@ from torchvision.ops import box_iou
 
 from ..graph import SceneGraph
 from ..terminal import printable, printable_lines
-from .examples import OBJECT, Word, listed
+from .examples import MATCH_IOU, OBJECT, Word, listed
 
-_MATCH_IOU = 0.5
 _LOW_RECALL = 0.6
 
 
@@ -114,7 +113,7 @@ def lost_triplets(before: SceneGraph, after: SceneGraph) -> Sequence[str]:
 
 
 def _same_boxes(first: SceneGraph, second: SceneGraph) -> np.ndarray:
-    return (box_iou(torch.tensor(first.boxes), torch.tensor(second.boxes)) >= _MATCH_IOU).numpy()
+    return (box_iou(torch.tensor(first.boxes), torch.tensor(second.boxes)) >= MATCH_IOU).numpy()
 
 
 def _same_pairs(same_boxes: np.ndarray, first: SceneGraph, second: SceneGraph) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from ..graph import SceneGraph
+from ..graph.phrases import plain_form
 from ..layers.ranking import TripletRanker
 
 _CANDIDATES_PER_TRIPLET = 20
@@ -87,7 +88,8 @@ class SpecificSelector(TripletSelector):
         if not graph.predicates and ranking.predicates:
             return self._best_guess(ranking, annotation)
         assert graph.relation_scores is not None
-        shares = [self.generality.get(predicate, 1.0) for predicate in graph.predicates]
+        generality = {plain_form(name): share for name, share in self.generality.items()}
+        shares = [generality.get(plain_form(predicate), 1.0) for predicate in graph.predicates]
         order = np.argsort(-np.multiply(graph.relation_scores, shares), kind="stable")
         _, firsts = np.unique(np.sort(graph.pairs[order], axis=1), axis=0, return_index=True)
         return graph.select_relations(np.sort(order[np.sort(firsts)[: self.top_k]]))

@@ -8,6 +8,8 @@ from torch.nn import functional as F
 
 from ....graph.phrases import plain_form
 
+_MIN_LOGIT = -12.0  # ONNX takes the log of a sigmoid, which far below this rounds to 0
+
 
 class TaughtObject(nn.Module):
     """A term for a name's logits, from the whole photo. Its query vector is the detector's."""
@@ -24,4 +26,5 @@ class TaughtObject(nn.Module):
         """(B, C) terms for the photos' `embeddings` (B, D): zero for each other name."""
         is_own = embeddings.new_tensor([plain_form(name) == self.name for name in names])
         with torch.autocast(embeddings.device.type, enabled=False):
-            return (F.logsigmoid(self.photo(embeddings)) + self.offset) * is_own
+            logits = self.photo(embeddings).clamp(min=_MIN_LOGIT)
+            return (F.logsigmoid(logits) + self.offset) * is_own
