@@ -125,6 +125,10 @@ class HubModel:
         network.eval().requires_grad_(False)
         return fuse_for_inference(network) if self.is_fusable else network
 
+    @cached_property
+    def tokenizer(self) -> Any:
+        return load_tokenizer(self.name)
+
     @property
     def is_fusable(self) -> bool:
         """Whether the network is known to suit `fuse_for_inference`."""

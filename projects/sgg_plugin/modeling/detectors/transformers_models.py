@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ...errors import SggError
 from ...structures import Names
-from ..hub import HubModel, fetch, load_tokenizer
+from ..hub import HubModel, fetch
 
 # For each model type, the output that holds its encoder's features and the setting of their width.
 _ENCODER_OUTPUTS = {
@@ -120,10 +120,6 @@ class DetectionModel(HubModel):
 class _ZeroShotModel(DetectionModel):
     auto_class = "AutoModelForZeroShotObjectDetection"
     open_vocabulary = True
-
-    @cached_property
-    def tokenizer(self) -> Any:
-        return load_tokenizer(self.name)
 
 
 class Owl(_ZeroShotModel):

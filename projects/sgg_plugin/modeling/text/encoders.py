@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ...errors import SggError
-from ..hub import HubModel, load_tokenizer
+from ..hub import HubModel
 
 MAX_WORD_PIECES = 48  # a longer text is cut
 CACHE_BYTES = 2**30
@@ -137,7 +137,7 @@ class ClipTextEncoder(PromptReader):
 
     def __init__(self, name: str = "google/owlvit-base-patch32", width: int = 512) -> None:
         super().__init__(width)
-        self.pretrained = _PretrainedText("AutoModel", name, width, ["text_model"])
+        self.pretrained: HubModel = _PretrainedText("AutoModel", name, width, ["text_model"])
 
     def encode(self, texts: Sequence[str]) -> Tensor:
         return self._read(texts, self.device_marker.new_zeros(len(texts), 0, self.width))
@@ -146,8 +146,8 @@ class ClipTextEncoder(PromptReader):
         return self._read([f"{subject} {object_}" for subject, object_ in names], context)
 
     def _read(self, texts: Sequence[str], context: Tensor) -> Tensor:
-        network, length = self.pretrained.on(self.device_marker.device), context.shape[1]
-        limit = network.config.text_config.max_position_embeddings - length
+        network = self.pretrained.on(self.device_marker.device).base_model
+        limit = network.config.text_config.max_position_embeddings - context.shape[1]
         spaced = [_spaced(text) for text in texts]
         tokens = self.pretrained.tokenizer(
             spaced, max_length=limit, truncation=True, split_special_tokens=True
@@ -323,10 +323,6 @@ class _PretrainedText(HubModel):
     ) -> None:
         super().__init__(loader, name, bfloat16_parts)
         self.width = width
-
-    @cached_property
-    def tokenizer(self) -> Any:
-        return load_tokenizer(self.name)
 
     @cached_property
     def network(self) -> Any:

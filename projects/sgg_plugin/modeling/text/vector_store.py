@@ -75,7 +75,8 @@ class VectorStore:
         name = pin_revision(networks[0].name)
         if os.path.isdir(name) or not re.search("@[0-9a-f]{40}$", name):  # a branch can move
             return None
-        code = file_digest(Path(inspect.getfile(kind)))  # it holds the templates and the pooling
+        # These files hold the templates and the pooling.
+        code = [file_digest(Path(inspect.getfile(source))) for source in (kind, TextEncoder)]
         return f"{name} {kind.__name__} {code} {encoder.device_marker.device.type}"
 
     def _read(self, texts: Sequence[str]) -> dict[str, Tensor]:

@@ -1,9 +1,8 @@
 """Boxes from frozen OWL-ViT and DETR, and what the two say about each name."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from math import isqrt
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from detectron2.data.datasets.builtin_meta import COCO_CATEGORIES
@@ -13,9 +12,9 @@ from torchvision.ops import box_convert, box_iou
 from torchvision.transforms.v2.functional import normalize
 
 from ...feature_cache import cached_features
-from ...hub import HubModel, load_tokenizer
+from ...hub import HubModel
 from ...resize import ResizeIntoRange
-from ...text import TextEncoder
+from ...text import ClipTextEncoder
 from ..given_boxes import IMAGENET_MEAN, IMAGENET_STD
 from ..owl_labeller import CLIP_MEAN, CLIP_STD
 
@@ -44,25 +43,16 @@ class Proposals(NamedTuple):
     cues: Tensor
 
 
-class OwlTextEncoder(TextEncoder):
-    """OWL-ViT's query vectors of class names."""
+class OwlTextEncoder(ClipTextEncoder):
+    """OWL-ViT's query vectors of class names, from the network that the detector has loaded."""
 
     def __init__(self, owl: HubModel) -> None:
-        super().__init__(QUERY_WIDTH)
-        self.owl = owl
+        super().__init__(owl.name, QUERY_WIDTH)
+        self.pretrained = owl
 
     def encode(self, texts: Sequence[str]) -> Tensor:
         prompts = [template.format(text) for text in texts for template in _TEMPLATES]
-        tokens = self._tokenizer(
-            prompts, padding=True, truncation=True, max_length=16, return_tensors="pt"
-        )
-        device = self.device_marker.device
-        vectors = self.owl.on(device).owlvit.get_text_features(**tokens.to(device)).pooler_output
-        return F.normalize(vectors).view(len(texts), -1, self.width).sum(dim=1)
-
-    @cached_property
-    def _tokenizer(self) -> Any:
-        return load_tokenizer(self.owl.name)
+        return F.normalize(super().encode(prompts)).view(len(texts), -1, self.width).sum(dim=1)
 
 
 class Proposer:
