@@ -49,7 +49,10 @@ def configure(overrides, validation):
 
 def trained_graphs(config, detector):
     """Each task's predictions for the test photos."""
-    results = predict(config, fit(config, build(config, detector=detector)))
+    # Built whole, as by the training script: a new detector draws random numbers before the scorer.
+    model = build(config)
+    model.detector.detect = detector.detect
+    results = predict(config, fit(config, model))
     return [
         [to_scene_graph(x, [output, *output["other_tasks"]][index]) for x, output in results]
         for index in range(len(TASKS))
