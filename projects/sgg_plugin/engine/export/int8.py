@@ -87,7 +87,7 @@ def _round_product(node: Any, add: _NodeAdder) -> None:
     product = add("Mul", sums, add("Mul", scale, weight_scales))
     if token_scales is not None:
         product = add("Mul", product, token_scales)
-    product.shape = node.outputs[0].shape
+    product.type, product.shape = node.outputs[0].type, node.outputs[0].shape
     ir.convenience.replace_all_uses_with(node.outputs[0], product)
 
 
