@@ -17,12 +17,14 @@ class Comparison:
     Attributes:
         agree: takes the tuned and the baseline result.
         details: further figures to print with the row.
+        pause: the seconds before each turn, for sides whose idle threads spin and slow the other.
     """
 
     tuned: Callable[[], Any]
     baseline: Callable[[], Any]
     agree: Callable[[Any, Any], bool]
     details: dict[str, Any] = field(default_factory=dict)
+    pause: float = 0.0
 
 
 def measure(comparison: Comparison, device: str, seconds: float = 3.0) -> dict[str, Any]:
@@ -31,8 +33,9 @@ def measure(comparison: Comparison, device: str, seconds: float = 3.0) -> dict[s
     baseline_result, baseline_memory = _with_peak_memory(comparison.baseline, device)
     tuned, baseline = [], []
     while len(tuned) < 2 or sum(tuned) + sum(baseline) < seconds:
-        tuned.append(_seconds(comparison.tuned, device))
-        baseline.append(_seconds(comparison.baseline, device))
+        for work, times in (comparison.tuned, tuned), (comparison.baseline, baseline):
+            time.sleep(comparison.pause)
+            times.append(_seconds(work, device))
     return {
         "speedup": min(baseline) / min(tuned),
         "agree": bool(comparison.agree(tuned_result, baseline_result)),
