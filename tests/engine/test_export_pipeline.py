@@ -8,6 +8,7 @@ import pytest
 import skimage.data
 import torch
 from onnxruntime import InferenceSession, SessionOptions
+from PIL import Image
 from torch import nn
 
 from sgg_plugin import Predictor
@@ -18,6 +19,7 @@ from sgg_plugin.engine.export.int8 import to_int8
 from sgg_plugin.engine.export.pictures import dead_leaves
 from sgg_plugin.errors import SggError
 from sgg_plugin.modeling import hub
+from tests.conftest import ROOT
 from tests.tiny_models import random_model
 
 OBJECTS, PREDICATES = "person,cup,dog,violin,table", "on,holding,petting"
@@ -103,6 +105,15 @@ def test_the_file_is_standard_onnx_and_runs_without_torch(pipeline):
     ]
 
 
+def test_the_pages_program_prints_triplets(pipeline, monkeypatch, capsys):
+    monkeypatch.chdir(pipeline.parent)
+    Image.fromarray(skimage.data.coffee()).save("photo.jpg")
+    program = (ROOT / "docs/onnx.md").read_text().split("```python\n")[1].partition("```")[0]
+    exec(program.replace(">= 0.35", "> 0"), {})  # the shallow networks are sure of nothing
+    subject, predicate, _ = capsys.readouterr().out.splitlines()[0].split()
+    assert subject in OBJECTS.split(",") and predicate in PREDICATES.split(",")
+
+
 def test_what_cannot_be_a_pipeline_is_refused(tmp_path):
     path = tmp_path / "out.onnx"
     with pytest.raises(SggError, match="needs the default model"):
@@ -138,7 +149,7 @@ class SmallNetwork(nn.Module):
 
 
 @torch.no_grad()
-def test_int8_runs_in_integers_and_stays_near_float32(tmp_path):
+def test_int8_runs_in_integers_and_stays_near_float32(tmp_path, caplog):
     torch.manual_seed(0)
     network, photo = SmallNetwork().eval(), skimage.data.chelsea()
     model = to_onnx(network, (torch.from_numpy(photo),))
@@ -148,5 +159,6 @@ def test_int8_runs_in_integers_and_stays_near_float32(tmp_path):
     [tokens] = InferenceSession(to_bytes(model), options).run(None, {"image": photo})
     expected = network(torch.from_numpy(photo)).numpy()
     assert 0 < np.linalg.norm(tokens - expected) < 0.03 * np.linalg.norm(expected)
+    assert not caplog.records
     operators = {node.op_type for node in onnx.load(tmp_path / "fused.onnx").graph.node}
     assert "QLinearConv" in operators and operators.isdisjoint({"Conv", "FusedConv", "MatMul"})

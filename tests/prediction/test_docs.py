@@ -1,4 +1,4 @@
-"""The examples of docs/prediction.md and docs/viewer.md, and the demo."""
+"""The examples of docs/prediction.md, docs/viewer.md and an exported scorer, and the demo."""
 
 import re
 import runpy
@@ -25,6 +25,7 @@ def test_the_page(photo, video, tmp_path, monkeypatch):
     page = "".join(
         (ROOT / f"docs/{name}.md").read_text("utf-8") for name in ("prediction", "viewer")
     )
+    page += (ROOT / "docs/onnx.md").read_text().partition("## The scorer alone")[2]
     names = {}
     for language, code in re.findall(r"```(sh|python)\n(.*?)```", page, re.DOTALL):
         if language == "python":
