@@ -13,7 +13,7 @@ from sgg_plugin import SggError
 from sgg_plugin.checkpoint import describe_model, load_model, save_model
 from sgg_plugin.data import SceneGraphMapper, count_predicates, load_dataset_dicts
 from sgg_plugin.data.resampling import bi_level_resampling
-from sgg_plugin.engine.export import ScorerGraph
+from sgg_plugin.engine.export.scorer import ScorerGraph
 from sgg_plugin.engine.overrides import load_config
 from sgg_plugin.modeling import LongTail
 from sgg_plugin.modeling.sampling import match_pairs
