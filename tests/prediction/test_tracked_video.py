@@ -209,6 +209,7 @@ def test_the_default_step(rate, count, step):
 
 
 def test_without_tracking_each_frame_stands_alone(run, options, monkeypatch, caplog):
+    caplog.handler.setLevel("WARNING")  # an earlier training leaves fvcore logging at INFO
     write_video("b.mp4", [with_boxes(scenery(320, 160), scene(0))] * 60, rate=30)
     assert len(Predictor(**options)("b.mp4")) == 30
     assert len(Predictor(**options)("b.mp4", every=20)) == 3
