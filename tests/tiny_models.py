@@ -36,9 +36,14 @@ def prior_model(folder):
     config = quick_config()
     config.model.detector = L(GivenBoxes)()
     config.model.update(visual=False, skip=False, spatial=False, tasks=["predcls"])
+    return save_with_priors(config, folder, [0.94, 0.03, 0.02, 0.01], [0.1, 0.4, 0.2, 0.3])
+
+
+def save_with_priors(config, folder, usual, person_and_horse):
+    """The config's model, with these probabilities of no relation, near, on and ride."""
     model = instantiate(config.model)
-    table = torch.tensor([0.94, 0.03, 0.02, 0.01]).repeat(3, 3, 1)
-    table[1, 0] = torch.tensor([0.1, 0.4, 0.2, 0.3])
+    table = torch.tensor(usual).repeat(3, 3, 1)
+    table[1, 0] = torch.tensor(person_and_horse)
     model.scorer.semantic.bias.data = table.log().flatten(0, 1)
     save_model(model, describe_model(config), folder)
     return folder

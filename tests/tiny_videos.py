@@ -7,13 +7,11 @@ import cv2
 import numpy as np
 import torch
 from detectron2.config import LazyCall as L
-from detectron2.config import instantiate
 from detectron2.structures import Boxes, Instances
 
-from sgg_plugin.checkpoint import describe_model, save_model
 from sgg_plugin.modeling import Detector
 from sgg_plugin.modeling.detectors.base import DetectorOutput
-from tests.tiny_models import NAMES, quick_config
+from tests.tiny_models import NAMES, quick_config, save_with_priors
 
 COLOURS = {"horse": (255, 0, 0), "person": (0, 255, 0), "tree": (0, 0, 255)}
 
@@ -58,12 +56,7 @@ def colour_model(folder):
     config.model.detector = L(ColourDetector)()
     config.model.update(visual=False, skip=False, spatial=False, tasks=["sgdet", "predcls"])
     config.dataloader.test.mapper.update(augmentations=[], image_format="RGB")
-    model = instantiate(config.model)
-    table = torch.tensor([0.97, 0.01, 0.01, 0.01]).repeat(3, 3, 1)
-    table[1, 0] = torch.tensor([0.1, 0.05, 0.05, 0.8])
-    model.scorer.semantic.bias.data = table.log().flatten(0, 1)
-    save_model(model, describe_model(config), folder)
-    return folder
+    return save_with_priors(config, folder, [0.97, 0.01, 0.01, 0.01], [0.1, 0.05, 0.05, 0.8])
 
 
 def scenery(width, height, seed=0):

@@ -6,11 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-import torch
 from tabulate import tabulate
-from torchvision.ops import box_iou
 
 from ..graph import SceneGraph
+from ..graph.boxes import iou
 from ..terminal import printable, printable_lines
 from .examples import MATCH_IOU, OBJECT, Word, listed
 
@@ -113,7 +112,7 @@ def lost_triplets(before: SceneGraph, after: SceneGraph) -> Sequence[str]:
 
 
 def _same_boxes(first: SceneGraph, second: SceneGraph) -> np.ndarray:
-    return (box_iou(torch.tensor(first.boxes), torch.tensor(second.boxes)) >= MATCH_IOU).numpy()
+    return iou(first.boxes[:, None], second.boxes) >= MATCH_IOU
 
 
 def _same_pairs(same_boxes: np.ndarray, first: SceneGraph, second: SceneGraph) -> np.ndarray:

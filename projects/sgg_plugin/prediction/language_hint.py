@@ -4,10 +4,11 @@ import logging
 from collections.abc import Sequence
 
 from ..graph import SceneGraph, Vocabulary
+from ..metrics.caveats import some_of
 from ..terminal import printable
 
 _ADVICE = "Pretrained text encoders read English, so translate any word of another language."
-_MAX_LISTED = 5
+_SHORT_LIST = 5
 
 
 class LanguageHint:
@@ -30,15 +31,15 @@ class LanguageHint:
             for name in new.objects + new.predicates
             if any(letter.isalpha() and not letter.isascii() for letter in name)
         ]:
-            self._warn(f"{_listed(foreign)} may find nothing.")
+            self._warn(f"{some_of(foreign)} may find nothing.")
 
     def check_results(self, vocabulary: Vocabulary, findings: "Findings") -> None:
         """Warn if none of the new objects, or none of the new predicates, was found."""
         new = vocabulary - self._trained
         if findings.has_detected and _is_missed(new.objects, findings.labels):
-            self._warn(f"Nothing was found for {_listed(new.objects)}.")
+            self._warn(f"Nothing was found for {some_of(new.objects)}.")
         elif findings.has_pair and _is_missed(new.predicates, findings.predicates):
-            self._warn(f"Nothing was found for {_listed(new.predicates)}.")
+            self._warn(f"Nothing was found for {some_of(new.predicates)}.")
 
     def _warn(self, problem: str) -> None:
         if not self._has_warned:
@@ -64,10 +65,5 @@ class Findings:
 
 def _is_missed(new_names: Sequence[str], results: set[str]) -> bool:
     """Where other names are found, a long list, such as a dataset's, is just not in this photo."""
-    is_telling = len(new_names) <= _MAX_LISTED or not results
+    is_telling = len(new_names) <= _SHORT_LIST or not results
     return bool(new_names) and is_telling and results.isdisjoint(new_names)
-
-
-def _listed(names: Sequence[str]) -> str:
-    rest = f" and {len(names) - _MAX_LISTED:,} more" if len(names) > _MAX_LISTED else ""
-    return ", ".join(map(repr, names[:_MAX_LISTED])) + rest

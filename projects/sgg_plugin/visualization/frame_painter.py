@@ -20,7 +20,7 @@ from ..graph.tracks import track_column
 from ..terminal import printable
 from .fonts import text_style
 from .layout import LabelLayout, centre, curve_between
-from .names import best_first, colours, empty_message, instance_names, shortened
+from .names import best_first, colours, empty_message, instance_names, shortened, triplet_cells
 from .style import (
     BACKGROUND,
     FONT_SIZE,
@@ -166,15 +166,8 @@ class FramePainter:
         lines = []
         # By name: in order of score, the rows would keep changing places.
         for row in sorted(range(listed), key=lambda row: [names[end] for end in graph.pairs[row]]):
-            subject, object_ = graph.pairs[row]
-            cells = [
-                (names[subject], "black", strokes[subject]),
-                (graph.predicates[row], TEXT_COLOUR, BACKGROUND),
-                (names[object_], "black", strokes[object_]),
-            ]
-            if graph.relation_scores is not None:
-                cells.insert(0, (f"{graph.relation_scores[row]:.2f}", NOTE_COLOUR, BACKGROUND))
-            lines.append(cells)
+            triplet = triplet_cells(graph, row, names, strokes)
+            lines.append([(text, colour, fill or BACKGROUND) for text, colour, fill in triplet])
         if listed < count or not count:
             note = f"and {count - listed:,} more" if count else empty_message(graph)
             lines.append([(note, NOTE_COLOUR, BACKGROUND)])

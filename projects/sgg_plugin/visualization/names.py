@@ -8,6 +8,7 @@ import numpy as np
 from ..graph import SceneGraph
 from ..graph.tracks import TRACK_NUMBER, track_column
 from ..terminal import printable
+from .style import NOTE_COLOUR, TEXT_COLOUR
 
 # Light enough to carry black text, and far apart in hue from one to the next.
 PALETTE = (
@@ -94,3 +95,18 @@ def describe(graph: SceneGraph) -> str:
     if alone := [names[row] for row in np.setdiff1d(range(len(names)), graph.pairs)]:
         lines.append(f"{'also' if graph.predicates else 'objects'}: {', '.join(alone)}")
     return "\n  ".join([title(graph), *lines])
+
+
+def triplet_cells(
+    graph: SceneGraph, row: int, names: list[str], fills: list[str]
+) -> list[tuple[str, str, str | None]]:
+    """A triplet's line in the panel, as cells of (text, its colour, its background or None)."""
+    subject, object_ = graph.pairs[row]
+    cells = [
+        (names[subject], "black", fills[subject]),
+        (graph.predicates[row], TEXT_COLOUR, None),
+        (names[object_], "black", fills[object_]),
+    ]
+    if graph.relation_scores is not None:
+        cells.insert(0, (f"{graph.relation_scores[row]:.2f}", NOTE_COLOUR, None))
+    return cells

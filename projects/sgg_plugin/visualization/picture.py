@@ -20,7 +20,7 @@ from ..structures import to_scene_graph
 from ..terminal import printable
 from .fonts import text_style
 from .layout import LabelLayout, centre, curve_between
-from .names import best_first, colours, empty_message, instance_names, shortened
+from .names import best_first, colours, empty_message, instance_names, shortened, triplet_cells
 from .style import (
     BACKGROUND,
     FONT_SIZE,
@@ -178,7 +178,7 @@ class GraphVisualizer(Visualizer):
         count = len(graph.predicates)
         listed = count if count <= room else room - 1
         for row in range(listed):
-            self._draw_triplet(graph, names, row)
+            self._draw_row(triplet_cells(graph, row, names, self._colours), row)
         notes = [] if count else [empty_message(graph)]
         if listed < count:
             notes.append(f"and {count - listed:,} more")
@@ -186,17 +186,6 @@ class GraphVisualizer(Visualizer):
             notes.append(f"labels left out: {unlabelled:,}")
         for row, note in enumerate(notes, listed):
             self._draw_row([(note, NOTE_COLOUR, None)], row)
-
-    def _draw_triplet(self, graph: SceneGraph, names: list[str], row: int) -> None:
-        subject, object_ = graph.pairs[row]
-        cells = [
-            (names[subject], "black", self._colours[subject]),
-            (graph.predicates[row], TEXT_COLOUR, None),
-            (names[object_], "black", self._colours[object_]),
-        ]
-        if graph.relation_scores is not None:
-            cells.insert(0, (f"{graph.relation_scores[row]:.2f}", NOTE_COLOUR, None))
-        self._draw_row(cells, row)
 
     def _draw_row(self, cells: list[tuple[str, str, str | None]], row: int) -> None:
         """Cells of (text, its colour, its background) side by side, cut until they fit."""

@@ -1,5 +1,6 @@
 """The open-vocabulary detector behind the `Detector` interface."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import torch
@@ -84,19 +85,15 @@ class OpenVocabularyDetector(Detector):
     def detect(
         self, images: Sequence[Tensor], names: Names, targets: Sequence[Instances] | None = None
     ) -> DetectorOutput:
-        results = [self.detect_tensors(image, names) for image in images]
-        features = {
-            name: ImageList.from_tensors([maps[name] for maps, _ in results]).tensor
-            if name == "tokens"
-            else torch.stack([maps[name] for maps, _ in results])
-            for name in results[0][0]
-        }
-        detections = [
-            Instances(
-                tuple(image.shape[1:]), **fields | {"pred_boxes": Boxes(fields["pred_boxes"])}
-            )
-            for image, (_, fields) in zip(images, results, strict=True)
-        ]
+        maps, detections = defaultdict(list), []
+        for image in images:
+            image_features, fields = self.detect_tensors(image, names)
+            for name, tensor in image_features.items():
+                maps[name].append(tensor)
+            boxes = Boxes(fields.pop("pred_boxes"))
+            detections.append(Instances(tuple(image.shape[1:]), pred_boxes=boxes, **fields))
+        tokens = ImageList.from_tensors(maps.pop("tokens")).tensor
+        features = {"tokens": tokens} | {name: torch.stack(rows) for name, rows in maps.items()}
         box_features = self.pool(features, [x.pred_boxes for x in detections])
         for x, rows in zip(detections, box_features.split(list(map(len, detections))), strict=True):
             x.box_features = rows
